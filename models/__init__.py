@@ -1,0 +1,1 @@
+"""The networks. Arrays in, arrays out; no GIS library."""

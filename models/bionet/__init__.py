@@ -1,0 +1,1 @@
+"""BioNet (Pan et al. 2022) for biomass."""

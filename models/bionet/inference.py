@@ -1,0 +1,54 @@
+"""Windows through BioNet, in batches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from .windows import Windows
+
+
+def describe_windows(network: nn.Module, plots: Sequence[Windows]) -> list[NDArray[np.float64]]:
+    """For each plot, (windows, 1 + embedding): the mass and then the last hidden layer.
+
+    A window that holds several times the network's points goes through as that many thinned
+    copies, which are averaged.
+    """
+    device, count = next(network.parameters()).device, network.architecture.points  # type: ignore[union-attr]
+    points = torch.from_numpy(np.concatenate([plot.points for plot in plots]))
+    images = torch.from_numpy(np.concatenate([plot.images for plot in plots]))
+    copies, size = points.shape[1] // count, 64 if device.type == "cpu" else 2048
+    results = []
+    with torch.inference_mode():
+        for cloud, image in zip(points.split(size), images.split(size), strict=True):
+            cloud, image = cloud.to(device), image.to(device)
+            # Alternate copies are turned half round, which averages out direction too.
+            estimates = [
+                network(
+                    cloud[:, copy::copies] * cloud.new_tensor([(-1) ** copy, (-1) ** copy, 1]),
+                    image.flip(2, 3) if copy % 2 else image,
+                )
+                for copy in range(copies)
+            ]
+            results.append(
+                torch.stack(
+                    [torch.cat([e.mass[:, None], e.embedding], dim=1) for e in estimates]
+                ).mean(dim=0)
+            )
+    ends = np.cumsum([len(plot.shares) for plot in plots])
+    return np.split(torch.cat(results).cpu().numpy().astype(float), ends[:-1])
+
+
+def complete(
+    network: nn.Module, windows: Windows
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The points that go in for each window, and those that completion adds."""
+    device, count = next(network.parameters()).device, network.architecture.points  # type: ignore[union-attr]
+    points = windows.points[:, :: windows.points.shape[1] // count]
+    with torch.inference_mode():
+        estimate = network(
+            torch.tensor(points, device=device), torch.tensor(windows.images, device=device)
+        )
+    return points, estimate.added.cpu().numpy()

@@ -1,0 +1,96 @@
+"""RandLA-Net to and from model files, and from Open3D-ML's checkpoints."""
+
+import zipfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..files import BUNDLED, MOST_BYTES, ModelFile, interpreting, load_model_file
+from .architecture import PAPER, Architecture
+from .network import RandLANet
+
+
+def to_model_file(network: RandLANet, about: dict[str, Any]) -> ModelFile:
+    arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    return ModelFile(
+        "leafwood", {"architecture": asdict(network.architecture), "units": "m", **about}, arrays
+    )
+
+
+def to_network(model: ModelFile) -> RandLANet:
+    sizes = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in model.about["architecture"].items()
+    }
+    architecture = Architecture(**sizes)
+    # The kernels do not check their bounds, and the layers are allocated before they are filled.
+    if not all(0 < width <= 2048 and width % 16 == 0 for width in architecture.widths):
+        raise ValueError("its widths are not multiples of 16 up to 2,048.")
+    network = RandLANet(architecture)
+    network.load_state_dict({name: torch.tensor(array) for name, array in model.arrays.items()})
+    return network.eval()
+
+
+def load_leaf_wood_model(path: Path | None) -> ModelFile:
+    """The bundled model if there is no `path`."""
+    if path is None:
+        return load_model_file(BUNDLED / "leafwood.safetensors", "leafwood")
+    with interpreting(path):
+        if zipfile.is_zipfile(path):
+            return to_model_file(_from_open3d(path), {"provenance": {"checkpoint": path.name}})
+        model = load_model_file(path, "leafwood")
+        to_network(model)
+        return model
+
+
+def _from_open3d(path: Path) -> RandLANet:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES or archive.testzip():
+            raise ValueError(f"it fails its checksums, or unpacks to over {MOST_BYTES:,} bytes.")
+    try:
+        theirs = torch.load(path, map_location="cpu", weights_only=True)["model_state_dict"]
+    except Exception:
+        raise ValueError(
+            "it is not an Open3D-ML checkpoint of plain weights. Nothing in it was run."
+        ) from None
+    depth = sum(name.endswith("shortcut.conv.weight") for name in theirs)
+    widths = tuple(
+        len(theirs[f"encoder.{level}.shortcut.conv.weight"]) // 2 for level in range(depth)
+    )
+    stem, inputs = theirs["fc0.weight"].shape
+    if inputs != 3 or len(theirs["fc1.3.conv.weight"]) != 2:
+        raise ValueError("the network must take xyz alone and give two classes, leaf then wood.")
+    network = RandLANet(replace(PAPER, widths=widths, ratios=PAPER.ratios[:depth], stem=stem))
+    ours: dict[str, Tensor] = {}
+
+    def unit(name: str, linear: str, norm: str | None = None, *, transposed: bool = False) -> None:
+        linear, norm = (linear, norm) if norm else (f"{linear}.conv", f"{linear}.batch_norm")
+        weight = theirs[f"{linear}.weight"].flatten(1)
+        ours[f"{name}.linear.weight"] = weight.T if transposed else weight
+        for part in ("weight", "bias", "running_var", "num_batches_tracked"):
+            ours[f"{name}.norm.{part}"] = theirs[f"{norm}.{part}"]
+        # A bias before normalisation only moves the mean.
+        ours[f"{name}.norm.running_mean"] = (
+            theirs[f"{norm}.running_mean"] - theirs[f"{linear}.bias"]
+        )
+
+    unit("encoder.0.stem", "fc0", "bn0")
+    for level in range(depth):
+        block = f"encoder.{level}"
+        for name in ("mlp1", "mlp2", "shortcut", "pool1.mlp", "pool2.mlp"):
+            unit(f"{block}.{name}", f"{block}.{name}")
+        for turn in (1, 2):
+            unit(f"{block}.pool{turn}.lse", f"{block}.lse{turn}.mlp")
+            # The score's bias is the same for every neighbour, so the softmax drops it.
+            ours[f"{block}.pool{turn}.scorer"] = theirs[f"{block}.pool{turn}.score_fn.0.weight"].T
+        unit(f"decoder.{level}", f"decoder.{depth - 1 - level}", transposed=True)
+    for name, source in (("middle", "mlp"), ("head.0", "fc1.0"), ("head.1", "fc1.1")):
+        unit(name, source)
+    ours["head.3.weight"], ours["head.3.bias"] = (
+        theirs["fc1.3.conv.weight"].flatten(1),
+        theirs["fc1.3.conv.bias"],
+    )
+    network.load_state_dict(ours)
+    return network.eval()

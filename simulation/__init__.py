@@ -1,0 +1,1 @@
+"""Simulated crops, trees and scanners, for samples, training and tests."""
