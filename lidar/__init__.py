@@ -1,0 +1,1 @@
+"""Clouds, units, plots, terrain, traits, rasters and tiling. No torch."""

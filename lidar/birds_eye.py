@@ -1,0 +1,172 @@
+"""A cloud seen from above: what falls in each pixel."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from .cells import Cells
+from .cloud import NOISE, Chunk, Cloud
+from .common import Array, Progress, kernel
+from .frame import unit_name
+from .membership import PlotIndex
+from .plots import Polygons
+from .rasters import Grid, round_size, write_raster
+from .terrain import Terrain
+
+_UNUSED = np.zeros((0, 0), np.float32)
+_USUAL_PIXELS = 100_000_000
+
+
+def usual_pixel(area: float, points: int, extent: Array) -> float:
+    """About four points to a pixel."""
+    return round_size(
+        max(2 * np.sqrt(area / points), np.sqrt(extent[:2].prod() / _USUAL_PIXELS), 0.01)
+    )
+
+
+def plan_grid(
+    cloud: Cloud, boxes: Array, pixel: float | None, polygons: Polygons | None = None
+) -> Grid:
+    """From the cloud's south-west corner, as PDAL's rasters are; cut to the plots if there are any."""
+    low, high = boxes[:, 0, :2].min(axis=0), boxes[:, 1, :2].max(axis=0)
+    start, stop = low, high
+    if polygons is not None:
+        around = shapely.total_bounds(polygons)
+        start = np.clip(around[:2], low, high)
+        stop = np.clip(around[2:], low, high)
+    area = (boxes[:, 1, :2] - boxes[:, 0, :2]).prod(axis=1).sum()
+    pixel = pixel or usual_pixel(area, cloud.count, stop - start)
+    return Grid.covering(low + (start - low) // pixel * pixel, stop, pixel)
+
+
+class BirdsEye:
+    """Sums in each pixel. Empty is zero, so pages that no point touches take no memory."""
+
+    def __init__(self, grid: Grid, *, means: bool = False) -> None:
+        self.grid, shape = grid, (grid.rows, grid.columns)
+        self.top, self.count = np.zeros(shape, np.float32), np.zeros(shape, np.uint32)
+        self.total = np.zeros(shape, np.float32) if means else _UNUSED
+        self.weight = np.zeros(shape, np.float32) if means else _UNUSED
+        self.seen = np.array(
+            [[np.inf] * 2, [-np.inf] * 2]
+        )  # the true bounds, whatever the header says
+
+    def add(
+        self, chunk: Chunk, index: PlotIndex | None = None, values: NDArray[Any] | None = None
+    ) -> None:
+        """`values` are averaged in each pixel, leaving out NaN."""
+        wanted = chunk.kinds != NOISE
+        if index is not None:
+            inside = np.zeros(len(wanted), bool)
+            inside[index.pairs(chunk.xyz)[0]] = True
+            wanted &= inside
+        numbers = np.asarray(values if values is not None else [], np.float32)
+        grid = self.grid
+        _add(
+            chunk.xyz,
+            wanted,
+            numbers,
+            grid.corner,
+            grid.pixel,
+            self.top,
+            self.count,
+            self.total,
+            self.weight,
+            self.seen,
+        )
+
+    def missed_points(self) -> bool:
+        far = self.grid.corner + np.array([self.grid.columns, self.grid.rows]) * self.grid.pixel
+        return bool(
+            (self.seen[0] < self.grid.corner - 1e-6).any() or (self.seen[1] > far + 1e-6).any()
+        )
+
+    def write(
+        self,
+        path: Path,
+        cloud: Cloud,
+        bands: Sequence[str],
+        terrain: Terrain | None,
+        provenance: dict[str, str],
+        progress: Progress,
+        index: PlotIndex | None = None,
+    ) -> None:
+        """Any band but height, surface, terrain and density is the mean of the values added."""
+        frame, z_unit = cloud.frame, unit_name(cloud.frame.units[2])
+        units = {"height": "m", "surface": z_unit, "terrain": z_unit, "density": "points/m2"}
+
+        def block(rows: slice, columns: slice) -> list[NDArray[np.floating]] | None:
+            count = self.count[rows, columns]
+            if not count.any():
+                return None
+            top = np.where(count > 0, self.top[rows, columns], np.nan).astype(float)
+            ground, covered = np.full(count.shape, np.nan), count > 0
+            if terrain is not None:
+                xy = self.grid.centres(rows, columns)
+                covered |= _scanned(terrain.cells, xy, index)
+                ground[covered] = -terrain.heights(np.c_[xy[covered], np.zeros(covered.sum())])
+            values: dict[str, Callable[[], NDArray[np.floating]]] = {
+                "height": lambda: np.maximum(top - ground, 0),
+                "surface": lambda: top / frame.units[2] + frame.origin[2],
+                "terrain": lambda: ground / frame.units[2] + frame.origin[2],
+                "density": lambda: np.where(count > 0, count / self.grid.pixel**2, np.nan),
+            }
+            with np.errstate(invalid="ignore"):
+                return [
+                    values[band]()
+                    if band in values
+                    else self.total[rows, columns] / self.weight[rows, columns]
+                    for band in bands
+                ]
+
+        write_raster(
+            path,
+            self.grid,
+            frame,
+            {b: units.get(b, "") for b in bands},
+            block,
+            provenance,
+            progress,
+        )
+
+
+def _scanned(cells: Cells, xy: Array, index: PlotIndex | None) -> NDArray[np.bool_]:
+    """Pixels that have no point of their own, but lie amid the scan."""
+    flat = xy.reshape(-1, 2)
+    amid = cells.rows_at(flat, np.zeros(2)) >= 0
+    if index is not None:
+        amid &= np.bincount(index.pairs(flat)[0], minlength=len(flat)) > 0
+    return amid.reshape(xy.shape[:2])
+
+
+@kernel
+def _add(
+    xyz: Any,
+    wanted: Any,
+    values: Any,
+    corner: Any,
+    pixel: float,
+    top: Any,
+    count: Any,
+    total: Any,
+    weight: Any,
+    seen: Any,
+) -> None:
+    rows, columns = top.shape
+    for point in range(len(xyz)):
+        if not wanted[point]:
+            continue
+        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
+        seen[0, 0], seen[0, 1] = min(seen[0, 0], x), min(seen[0, 1], y)
+        seen[1, 0], seen[1, 1] = max(seen[1, 0], x), max(seen[1, 1], y)
+        column = min(max(int((x - corner[0]) / pixel), 0), columns - 1)
+        row = min(max(int((y - corner[1]) / pixel), 0), rows - 1)
+        top[row, column] = max(top[row, column], z) if count[row, column] else z
+        count[row, column] += 1
+        if len(values) and values[point] == values[point]:
+            total[row, column] += values[point]
+            weight[row, column] += 1

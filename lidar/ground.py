@@ -1,0 +1,155 @@
+"""Find the ground among the lowest points of a cloud, and fit a surface through ground points."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pykdtree.kdtree import KDTree
+
+from .cells import cell_keys
+from .common import Array, kernel
+
+NEIGHBOURS = 12
+WIDEST_GAP = 16.0  # metres: a square of this side is trusted to hold some ground
+RISE = 0.2  # ground may leave the surface so far by this much for each metre from known ground
+ROUGHNESS = 0.02  # metres
+
+
+class Surface:
+    """Locally weighted planes through scattered points (n, 3). They carry slopes past the edge."""
+
+    def __init__(self, points: Array) -> None:
+        self.points = np.ascontiguousarray(points)
+        self._tree = KDTree(np.ascontiguousarray(points[:, :2]))
+
+    def neighbours(self, xy: Array, count: int = NEIGHBOURS) -> NDArray[np.uint32]:
+        count = min(count, len(self.points))
+        found = self._tree.query(np.ascontiguousarray(xy[:, :2]), count, sqr_dists=True)[1]
+        return np.asarray(found).reshape(len(xy), count)
+
+    def planes(self, xy: Array) -> Array:
+        """At each place: elevation, slope in x, slope in y, distance to the nearest point."""
+        return np.asarray(
+            _fit_planes(self.points, np.ascontiguousarray(xy[:, :2]), self.neighbours(xy), 0.05)
+        )
+
+
+def find_ground(lowest: Array, cell: float) -> Array:
+    """The ground among the lowest points of cells of side `cell`, admitted from coarse to fine."""
+    lowest = lowest[np.lexsort(lowest.T)]
+    levels = [_without_outliers(lowest, above=False)]
+    while cell < WIDEST_GAP:
+        cell *= 2
+        # They are sorted by height, so the first in a cell is its lowest.
+        first = np.unique(cell_keys(levels[-1], cell), return_index=True)[1]
+        levels.append(levels[-1][np.sort(first)])
+    ground = _without_steep_seeds(levels.pop())
+    for candidates in reversed(levels):
+        planes = Surface(ground).planes(candidates)
+        # While the ground is a few points, its slope is not yet known.
+        rise = RISE if len(ground) >= 8 else 4 * RISE
+        near = candidates[:, 2] - planes[:, 0] < 2 * ROUGHNESS + rise * planes[:, 3]
+        if near.any():
+            ground = _without_outliers(candidates[near], above=True)
+    return ground
+
+
+def _without_steep_seeds(seeds: Array) -> Array:
+    """A cell that only clips a crown has its lowest point far above its neighbours'."""
+    offsets = seeds[:, None] - seeds[Surface(seeds).neighbours(seeds)]
+    return seeds[(offsets[..., 2] <= 0.1 + np.hypot(offsets[..., 0], offsets[..., 1])).all(axis=1)]
+
+
+def _without_outliers(points: Array, *, above: bool) -> Array:
+    if len(points) < 6:
+        return points
+    neighbours = np.ascontiguousarray(Surface(points).neighbours(points, NEIGHBOURS + 1)[:, 1:])
+    if not above:
+        return points[~_in_pit(points, neighbours)]
+    kept = np.ones(len(points), bool)
+    for _ in range(2):
+        _drop_spikes(points, neighbours, kept)
+    return points[kept]
+
+
+@kernel
+def _in_pit(points: Any, neighbours: Any) -> Any:
+    """Echoes from below the ground: well under a level floor that all but two neighbours make.
+
+    A real ground hit amid canopy is under its neighbours too, but theirs is no level floor.
+    """
+    sunken = np.zeros(len(points), np.bool_)
+    heights = np.empty(neighbours.shape[1])
+    for point in range(len(points)):
+        lower = 0
+        for rank in range(len(heights)):
+            heights[rank] = points[neighbours[point, rank], 2] - points[point, 2]
+            lower += heights[rank] < 0.1
+        if lower <= 2:
+            _sort(heights)
+            last = min(lower + 3, len(heights) - 1)
+            sunken[point] = heights[lower] > 0.1 + 6 * (heights[last] - heights[lower])
+    return sunken
+
+
+@kernel
+def _sort(values: Any) -> None:
+    for done in range(1, len(values)):
+        value, place = values[done], done
+        while place and values[place - 1] > value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value
+
+
+@kernel
+def _drop_spikes(points: Any, neighbours: Any, kept: Any) -> None:
+    """Unmark points that stand further above their neighbours' plane than is usual there."""
+    rise = np.zeros(len(points))
+    for point in range(len(points)):
+        if kept[point]:
+            plane = _plane(points, points[point, 0], points[point, 1], neighbours[point], kept, 1.0)
+            rise[point] = points[point, 2] - plane[0]
+    around = np.empty(neighbours.shape[1])
+    for point in range(len(points)):
+        if rise[point] > ROUGHNESS:
+            for rank in range(len(around)):
+                around[rank] = abs(rise[neighbours[point, rank]])
+            _sort(around)
+            kept[point] = rise[point] < ROUGHNESS + 3 * around[len(around) // 2]
+
+
+@kernel
+def _plane(points: Any, x: float, y: float, near: Any, usable: Any, softness: float) -> Any:
+    """Weighted least squares. Low `softness` draws the plane through the nearest points."""
+    reach = (points[near[-1], 0] - x) ** 2 + (points[near[-1], 1] - y) ** 2 + 1e-6
+    base = points[near[0], 2]
+    total = sx = sy = sz = xx = xy = yy = xz = yz = 0.0
+    for other in near:
+        dx, dy, dz = points[other, 0] - x, points[other, 1] - y, points[other, 2] - base
+        weight = (usable[other] + 1e-6) / ((dx * dx + dy * dy) / reach + softness) ** 2
+        total += weight
+        sx, sy, sz = sx + weight * dx, sy + weight * dy, sz + weight * dz
+        xx, xy, yy = xx + weight * dx * dx, xy + weight * dx * dy, yy + weight * dy * dy
+        xz, yz = xz + weight * dx * dz, yz + weight * dy * dz
+    sx, sy, sz = sx / total, sy / total, sz / total
+    xx, xy, yy = xx / total - sx * sx, xy / total - sx * sy, yy / total - sy * sy
+    xz, yz = xz / total - sx * sz, yz / total - sy * sz
+    # Points in a line or a huddle say nothing of the slope across them: hold that level.
+    damping = 2e-4 * reach + 1e-4
+    xx, yy = xx + damping, yy + damping
+    slope_x = (xz * yy - yz * xy) / (xx * yy - xy * xy)
+    slope_y = (yz * xx - xz * xy) / (xx * yy - xy * xy)
+    return base + sz - slope_x * sx - slope_y * sy, slope_x, slope_y
+
+
+@kernel
+def _fit_planes(points: Any, xy: Any, neighbours: Any, softness: float) -> Any:
+    planes, usable = np.empty((len(xy), 4)), np.ones(len(points), np.bool_)
+    for row in range(len(xy)):
+        x, y, nearest = xy[row, 0], xy[row, 1], neighbours[row, 0]
+        planes[row, 0], planes[row, 1], planes[row, 2] = _plane(
+            points, x, y, neighbours[row], usable, softness
+        )
+        planes[row, 3] = np.hypot(points[nearest, 0] - x, points[nearest, 1] - y)
+    return planes

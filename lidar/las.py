@@ -1,0 +1,123 @@
+"""Read LAS and LAZ in chunks, and never read one short without saying so."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import laspy
+import lazrs
+import numpy as np
+
+from .. import PhytomassError
+
+CHUNK = 1_000_000
+_Select = laspy.DecompressionSelection
+GEOMETRY = _Select.XY_RETURNS_CHANNEL | _Select.Z | _Select.CLASSIFICATION | _Select.FLAGS
+EVERYTHING = _Select.all()
+
+
+class CloudFile(Protocol):
+    """Any cloud on disk, seen as LAS."""
+
+    path: Path
+    header: laspy.LasHeader
+
+    def records(self, wanted: _Select = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]: ...
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a parser raises on a bad file into a message that names the file."""
+    try:
+        yield
+    except (PhytomassError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:  # a panic in lazrs is not an Exception
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise PhytomassError(f"Cannot read {path}: {cause}") from error
+
+
+class LasFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path), path.open("rb") as stream:
+            size = path.stat().st_size
+            _check_layout(stream, size)
+            self.header = header = laspy.LasHeader.read_from(stream, read_evlrs=True)
+            numbers = np.r_[header.scales, header.offsets, header.mins, header.maxs]
+            if not (np.abs(numbers) < 1e15).all() or not (header.scales > 1e-15).all():
+                raise ValueError("its header is damaged: the scales or bounds are impossible.")
+            least, most = _room_for_points(stream, header, size)
+            least = max(least, int(header.number_of_points_by_return.sum()))
+            if not least <= header.point_count <= most:
+                held = f"at most {most:,}" if header.point_count > most else f"at least {least:,}"
+                raise ValueError(
+                    f"it is truncated or its header is wrong: it claims {header.point_count:,} "
+                    f"points and holds {held}. Copy or export it again."
+                )
+
+    def records(self, wanted: _Select = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
+        left = self.header.point_count
+        with reading(self.path), laspy.open(self.path, decompression_selection=wanted) as reader:
+            while left:
+                points = reader.read_points(CHUNK)
+                if len(points) != min(left, CHUNK):
+                    raise ValueError("it ends early. Copy or export it again.")
+                left -= len(points)
+                yield points
+
+
+def _check_layout(stream: BinaryIO, size: int) -> None:
+    """laspy trusts these counts and lengths, and would loop or allocate for as long as they say."""
+    start = stream.read(247)
+    if start[:4] != b"LASF" or len(start) < 227:
+        raise ValueError("it is not a LAS or LAZ file, or is cut short.")
+    points_at, records = struct.unpack_from("<II", start, 96)
+    if points_at > size or records * 54 > points_at:
+        raise ValueError("it is truncated or its header is damaged.")
+    at, extended = struct.unpack_from("<QI", start, 235) if start[25] >= 4 else (0, 0)
+    for _ in range(extended):
+        stream.seek(min(at, size) + 20)
+        at += 60 + int.from_bytes(stream.read(8), "little")
+        if at > size:
+            raise ValueError("it is truncated: its extended records run past its end.")
+    stream.seek(0)
+
+
+def _room_for_points(stream: BinaryIO, header: laspy.LasHeader, size: int) -> tuple[int, int]:
+    """The least and the most points that the file's own layout allows."""
+    start, width = header.offset_to_point_data, header.point_format.size
+    if not header.are_points_compressed:
+        after = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
+        room = (min([size, *(at for at in after if at >= start)]) - start) // width
+        return room, room
+    settings = header.vlrs.get("LasZipVlr")[0].record_data
+    if settings[0] == 1:
+        raise ValueError("it uses LASzip's first, unchunked encoding. Convert it with laszip.")
+    layout = lazrs.LazVlr(settings)
+    stream.seek(start)
+    table_at = int.from_bytes(stream.read(8), "little", signed=True)
+    if table_at == -1:  # a writer that could not seek puts it last
+        stream.seek(size - 8)
+        table_at = int.from_bytes(stream.read(8), "little", signed=True)
+    if not start < table_at <= size - 8 or layout.item_size() != width:
+        raise ValueError("it is truncated or damaged: it has no chunk table. Copy it again.")
+    stream.seek(table_at + 4)
+    if int.from_bytes(stream.read(4), "little") > (table_at - start) // width + 1:
+        raise ValueError("its chunk table is damaged.")
+    stream.seek(start)
+    chunks = [chunk for chunk in lazrs.read_chunk_table(stream, layout) if chunk[1] > width]
+    used = sum(length for _, length in chunks)
+    if used > table_at - start or any(count > 50 * CHUNK for count, _ in chunks):
+        raise ValueError("its chunk table is damaged.")
+    most = sum(count for count, _ in chunks)
+    if layout.uses_variable_size_chunks() or not chunks:
+        return most, most
+    full = most - chunks[-1][0]
+    if header.point_format.id < 6:
+        return full + 1, most
+    stream.seek(start + 8 + used - chunks[-1][1] + width)  # these formats count their own chunks
+    exact = full + int.from_bytes(stream.read(4), "little")
+    return exact, exact

@@ -1,0 +1,126 @@
+"""Which plots each point is in. A point on a boundary is in, and may be in several."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from .common import Array, kernel
+
+_ON_EDGE = 1e-7  # metres
+_MOST_CELLS = 4_000_000
+
+
+class PlotIndex:
+    """A grid over polygons. Only the cells that an edge crosses need a point-in-polygon test."""
+
+    def __init__(self, polygons: NDArray[Any]) -> None:
+        present = ~shapely.is_empty(polygons)
+        parts, plot_of_part = shapely.get_parts(polygons, return_index=True)
+        rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+        xy, ring = shapely.get_coordinates(rings, return_index=True)
+        joined = ring[1:] == ring[:-1]
+        self._edges = np.c_[xy[:-1], xy[1:]][joined]
+        owners = plot_of_part[part_of_ring[ring[1:][joined]]]
+        self._first_edge = np.searchsorted(owners, np.arange(len(polygons) + 1))
+        self._low = xy.min(axis=0) - 1e-3
+        extent = xy.max(axis=0) + 1e-3 - self._low
+        typical = np.sqrt(np.median(shapely.area(polygons[present])))
+        self._cell = max(
+            typical / 16, np.sqrt(extent.prod() / _MOST_CELLS), extent.max() / _MOST_CELLS
+        )
+        self._shape = (extent / self._cell).astype(np.int64) + 1
+        boxes = np.nan_to_num(shapely.bounds(polygons).reshape(-1, 2, 2) - self._low)
+        spans = ((boxes + [[-_ON_EDGE], [_ON_EDGE]]) / self._cell).astype(np.int64)
+        cells, entries = _cover(
+            self._edges, self._first_edge, spans, self._low, self._cell, self._shape
+        )
+        self._entries = entries[np.argsort(cells, kind="stable")]
+        self._first_entry = np.r_[
+            0, np.bincount(cells, minlength=self._shape.prod()).cumsum()
+        ].astype(np.int32)
+
+    def pairs(self, xy: Array) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Each point in a plot, rising, and that plot."""
+        room = len(xy)
+        while True:
+            points, plots = np.empty((2, room), np.int32)
+            count = _assign(
+                xy,
+                self._edges,
+                self._first_edge,
+                self._entries,
+                self._first_entry,
+                self._low,
+                self._cell,
+                self._shape,
+                points,
+                plots,
+            )
+            if count <= room:
+                return points[:count], plots[:count]
+            room = count
+
+
+@kernel
+def _locate(edges: Any, first: int, last: int, x: float, y: float, margin: float) -> Any:
+    """0 outside, 1 inside, 2 within `margin` of an edge."""
+    inside = 0
+    for edge in range(first, last):
+        ax, ay = edges[edge, 0] - x, edges[edge, 1] - y
+        bx, by = edges[edge, 2] - x, edges[edge, 3] - y
+        cross, dx, dy = ax * by - ay * bx, bx - ax, by - ay
+        length = dx * dx + dy * dy
+        if cross * cross <= margin * margin * length:
+            along = min(max(-(ax * dx + ay * dy) / max(length, 1e-30), 0.0), 1.0)
+            if (ax + along * dx) ** 2 + (ay + along * dy) ** 2 <= margin * margin:
+                return 2
+        inside ^= ((ay > 0) != (by > 0)) & ((cross > 0) == (dy > 0))
+    return inside
+
+
+@kernel
+def _cover(edges: Any, first_edge: Any, spans: Any, low: Any, cell: float, shape: Any) -> Any:
+    """Each cell that a plot touches, with 2·plot + 1 if an edge is near it, else 2·plot."""
+    cells, entries = [], []
+    for plot in range(len(spans)):
+        for column in range(spans[plot, 0, 0], spans[plot, 1, 0] + 1):
+            for row in range(spans[plot, 0, 1], spans[plot, 1, 1] + 1):
+                x, y = low[0] + (column + 0.5) * cell, low[1] + (row + 0.5) * cell
+                where = _locate(edges, first_edge[plot], first_edge[plot + 1], x, y, 0.71 * cell)
+                if where:
+                    cells.append(column * shape[1] + row)
+                    entries.append(np.int32(2 * plot + where - 1))
+    return np.array(cells), np.array(entries)
+
+
+@kernel
+def _assign(
+    xy: Any,
+    edges: Any,
+    first_edge: Any,
+    entries: Any,
+    first_entry: Any,
+    low: Any,
+    cell: float,
+    shape: Any,
+    points: Any,
+    plots: Any,
+) -> int:
+    count, per_metre = 0, 1 / cell
+    for point in range(len(xy)):
+        x, y = xy[point, 0], xy[point, 1]
+        column, row = (x - low[0]) * per_metre, (y - low[1]) * per_metre
+        if not (0 <= column < shape[0] and 0 <= row < shape[1]):
+            continue
+        at = int(column) * shape[1] + int(row)
+        for entry in range(first_entry[at], first_entry[at + 1]):
+            plot, on_edge = entries[entry] >> 1, entries[entry] & 1
+            if not on_edge or _locate(
+                edges, first_edge[plot], first_edge[plot + 1], x, y, _ON_EDGE
+            ):
+                if count < len(points):
+                    points[count], plots[count] = point, plot
+                count += 1
+    return count

@@ -1,0 +1,146 @@
+"""Every format but LAS, parsed once into scratch space and then served as LAS records."""
+
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+import laspy
+import numpy as np
+import pyproj
+
+from .. import PhytomassError
+from .common import log
+from .las import CHUNK, EVERYTHING, reading
+from .text_cloud import Columns, read_text
+
+TEXT_SUFFIXES = (".txt", ".xyz", ".csv", ".asc", ".tsv")
+PDAL_READERS = {
+    ".e57": "e57",
+    ".ply": "ply",
+    ".pcd": "pcd",
+    ".pts": "pts",
+    ".ptx": "ptx",
+    ".json": "ept",
+}
+_LAS_NAMES = {name.replace("_", ""): name for name in laspy.PointFormat(7).dimension_names}
+
+
+class ConvertedFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._crs = ""
+        self._scratch = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+        weakref.finalize(self, self._scratch.close)
+        self._batches: list[int] = []
+        self._low: dict[str, float] = {}
+        self._high: dict[str, float] = {}
+        self._fractional: set[str] = set()
+        count = dropped = 0
+        with reading(path):
+            for columns in self._read():
+                finite = np.isfinite(columns["x"] + columns["y"] + columns["z"])
+                count, dropped = count + int(finite.sum()), dropped + int((~finite).sum())
+                if finite.any():
+                    self._keep({name: values[finite] for name, values in columns.items()})
+            self.header, self._dimensions = self._describe(count)
+        if dropped:
+            log.warning("%s: %d points without coordinates are left out.", path.name, dropped)
+
+    def _read(self) -> Iterator[Columns]:
+        suffix = self.path.suffix.lower()
+        if suffix in TEXT_SUFFIXES:
+            yield from read_text(self.path)
+        elif suffix == ".npy":
+            array = np.load(self.path, mmap_mode="r", allow_pickle=False)
+            if not array.dtype.names and (array.ndim != 2 or not 3 <= array.shape[1] <= 64):
+                raise ValueError(f"it holds an array of shape {array.shape}, not rows of x, y, z.")
+            for start in range(0, len(array), CHUNK):
+                yield _columns(np.array(array[start : start + CHUNK]))
+        else:
+            reader = require_pdal(f"Reading {self.path.name}").Reader
+            pipeline = reader(
+                str(self.path.absolute()), type=f"readers.{PDAL_READERS[suffix]}"
+            ).pipeline()
+            if pipeline.streamable:
+                source = pipeline.iterator(chunk_size=CHUNK)
+                yield from map(_columns, source)
+            else:
+                source = pipeline
+                pipeline.execute()
+                yield from map(_columns, pipeline.arrays)
+            self._crs = next(iter(source.metadata["metadata"].values())).get("spatialreference", "")
+
+    def _keep(self, columns: Columns) -> None:
+        for name, values in columns.items():
+            self._low[name] = min(self._low.get(name, np.inf), float(np.fmin.reduce(values)))
+            self._high[name] = max(self._high.get(name, -np.inf), float(np.fmax.reduce(values)))
+            if values.dtype.kind == "f" and (values != np.round(values)).any():
+                self._fractional.add(name)
+        self._batches.append(self._scratch.tell())
+        pickle.dump(columns, self._scratch)
+
+    def _describe(self, count: int) -> tuple[laspy.LasHeader, dict[str, str]]:
+        """A header that holds every column, and the dimension that each goes to."""
+        coloured = any(name.lower() == "red" for name in self._low)
+        header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
+        low, high = (
+            np.array([ends.get(axis, 0.0) for axis in "xyz"]) for ends in (self._low, self._high)
+        )
+        header.offsets = np.floor(low)
+        header.scales = 10 ** np.ceil(np.log10(np.maximum((high - low + 1) / 2e9, 1e-5)))
+        if self._crs:
+            header.add_crs(pyproj.CRS(self._crs))
+        dimensions = {}
+        for name in [name for name in self._low if name not in ("x", "y", "z")]:
+            standard = _LAS_NAMES.get(name.lower().replace("_", "").replace(" ", ""), "")
+            if standard in header.point_format.dimension_names and self._fits(name, standard):
+                dimensions[name] = standard
+            else:
+                short = name.encode()[:24].decode(errors="ignore")
+                dimensions[name] = f"source_{short}" if standard else short
+                small = self._fits(name, "user_data")
+                header.add_extra_dim(
+                    laspy.ExtraBytesParams(dimensions[name], "u1" if small else "f8")
+                )
+        header.mins, header.maxs, header.point_count = low, high, count
+        return header, dimensions
+
+    def _fits(self, name: str, standard: str) -> bool:
+        room = laspy.PointFormat(7).dimension_by_name(standard)
+        whole = name not in self._fractional or standard == "gps_time"
+        return whole and bool(room.min <= self._low[name] and self._high[name] <= room.max)
+
+    def records(
+        self, wanted: laspy.DecompressionSelection = EVERYTHING
+    ) -> Iterator[laspy.ScaleAwarePointRecord]:
+        for position in self._batches:
+            self._scratch.seek(position)
+            columns = pickle.load(self._scratch)  # nosec B301: written above, to a nameless file
+            points = laspy.ScaleAwarePointRecord.zeros(len(columns["x"]), header=self.header)
+            points.x, points.y, points.z = (columns[axis].astype(float) for axis in "xyz")
+            points.return_number[:] = points.number_of_returns[:] = 1
+            for name, dimension in self._dimensions.items():
+                points[dimension] = columns[name].astype(np.asarray(points[dimension]).dtype)
+            yield points
+
+
+def _columns(array: np.ndarray) -> Columns:
+    if not array.dtype.names:
+        names = ["x", "y", "z", *(f"column{n + 1}" for n in range(3, array.shape[1]))]
+        return dict(zip(names, array.T, strict=True))
+    columns = {(name.lower() if name in "XYZ" else name): array[name] for name in array.dtype.names}
+    if not {"x", "y", "z"} <= columns.keys():
+        raise ValueError(f"its fields are {', '.join(columns)}: x, y and z are needed.")
+    return columns
+
+
+def require_pdal(purpose: str):  # type: ignore[no-untyped-def]  # the module has no types
+    try:
+        import pdal
+    except ImportError:
+        raise PhytomassError(
+            f"{purpose} needs PDAL. Install python-pdal from conda-forge, or use LAS or LAZ."
+        ) from None
+    return pdal

@@ -1,0 +1,109 @@
+"""Plot polygons: checked, repaired, moved into a cloud's frame and trimmed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from .. import PhytomassError
+from .cloud import Cloud
+from .common import Array
+from .frame import crs_name
+from .vectors import Layer, read_layer
+
+MOST_PLOTS = 500_000
+NO_POLYGON = shapely.Polygon()
+Polygons = NDArray[Any]
+
+
+def read_plots(source: Path) -> Layer:
+    plots = read_layer(source)
+    if not 0 < len(plots) <= MOST_PLOTS:
+        raise PhytomassError(
+            f"{plots.name} has {len(plots):,} plots; it needs 1 to {MOST_PLOTS:,}."
+        )
+    dimension = shapely.get_dimensions(plots.geometry).max()
+    if dimension < 2:
+        holds = ("no geometry", "points", "lines")[dimension + 1]
+        raise PhytomassError(
+            f"{plots.name} holds {holds}, not polygons. Buffer plot centres into polygons first."
+        )
+    return plots
+
+
+def local_polygons(
+    plots: Layer, cloud: Cloud, border: float = 0, ends: float | None = None
+) -> Polygons:
+    """In local metres, less `border` at the sides and `ends` at the ends. Empty where none is left."""
+
+    def move(xy: Array) -> Array:
+        moved = cloud.frame.from_map(xy, plots.crs)
+        return np.nan_to_num(moved, nan=1e9, posinf=1e9, neginf=-1e9)
+
+    # GeoJSON that names no CRS is read as degrees even where it holds local metres; its areas tell.
+    in_degrees = (
+        plots.crs and plots.crs.is_geographic and np.nanmedian(shapely.area(plots.geometry)) < 0.01
+    )
+    if in_degrees and cloud.frame.crs is None:
+        raise missed(plots, cloud)
+    polygons = shapely.transform(shapely.force_2d(plots.geometry), move)
+    polygons = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    polygons[shapely.get_dimensions(polygons) < 2] = NO_POLYGON
+    mixed = shapely.get_type_id(polygons) == shapely.GeometryType.GEOMETRYCOLLECTION
+    polygons[mixed] = shapely.buffer(polygons[mixed], 0)
+    boxes = cloud.boxes()[..., :2].reshape(-1, 4)
+    margin = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True) + 1  # headers may be stale
+    reach = shapely.box(*(boxes + margin * [-1, -1, 1, 1]).T)
+    if boxes[:, 2:].any() and not shapely.STRtree(polygons).query(reach).size:
+        raise missed(plots, cloud)
+    if border or ends:
+        polygons[:] = [trim(polygon, border, ends) for polygon in polygons]
+    if shapely.is_empty(polygons).all():
+        raise PhytomassError(f"Nothing is left of any plot of {plots.name}. Is BUFFER too wide?")
+    return np.asarray(polygons)
+
+
+def missed(plots: Layer, cloud: Cloud) -> PhytomassError:
+    def span(box: Any) -> str:
+        return f"x {box[0]:.9g}..{box[2]:.9g}, y {box[1]:.9g}..{box[3]:.9g}"
+
+    boxes = cloud.boxes()[..., :2]
+    extent = cloud.frame.to_map(np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)]), None)
+    advice = (
+        "Check both CRSs."
+        if cloud.frame.crs and not cloud.frame.assumed
+        else 'Set CRS ("Cloud CRS").'
+    )
+    own = "no CRS" if cloud.frame.assumed else crs_name(cloud.frame.crs)
+    return PhytomassError(
+        f"No plot overlaps the cloud: the plots span {span(shapely.total_bounds(plots.geometry))} "
+        f"({crs_name(plots.crs)}), the cloud {span(extent.ravel())} ({own}). {advice}"
+    )
+
+
+def plot_axes(polygon: shapely.Geometry) -> Array:
+    """Unit vectors along the sides of the plot, as rows; the first is the nearer to east."""
+    rectangle = shapely.oriented_envelope(polygon)
+    # A disc has no sides, and its smallest rectangle would turn with the rounding.
+    if rectangle.area > 0.99 * polygon.envelope.area:
+        return np.eye(2)
+    dx, dy = np.diff(shapely.get_coordinates(rectangle)[:2], axis=0)[0]
+    angle = (np.arctan2(dy, dx) + 0.785) % (np.pi / 2) - 0.785
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
+def trim(polygon: shapely.Geometry, sides: float, ends: float | None) -> shapely.Geometry:
+    """An inward buffer; one for the long sides and another for the ends, if `ends` is given."""
+    if ends is None or not polygon.area:
+        return polygon.buffer(-abs(sides), join_style="mitre")
+    axes = plot_axes(polygon)
+    lengths = np.ptp(shapely.get_coordinates(polygon) @ axes.T, axis=0)
+    for axis, distance in zip(axes[np.argsort(lengths)], (sides, ends), strict=True):
+        ahead, behind = (
+            shapely.transform(polygon, lambda xy, s=shift: xy + s)
+            for shift in (axis * distance, -axis * distance)
+        )
+        polygon = shapely.intersection_all([polygon, ahead, behind]).buffer(0)
+    return polygon

@@ -1,0 +1,77 @@
+"""Which files an INPUT stands for."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from .. import PhytomassError
+from .common import listed, log
+from .las import CloudFile, LasFile, reading
+from .other_formats import PDAL_READERS, TEXT_SUFFIXES, ConvertedFile
+
+_LAS_SUFFIXES = (".las", ".laz")
+_BINARY_SUFFIXES = (*_LAS_SUFFIXES, ".npy", *(set(PDAL_READERS) - {".json"}))
+
+
+def cloud_name(path: Path) -> str:
+    return path.parent.name if path.name == "ept.json" else path.stem.removesuffix(".copc")
+
+
+def is_folder_of_clouds(source: Path) -> bool:
+    return source.is_dir() and not (source / "ept.json").exists()
+
+
+def cloud_paths(source: Path, *, besides: tuple[Path | None, ...] = ()) -> list[Path]:
+    """The file itself, the members of a VPC, or the clouds in a folder `besides` other inputs."""
+    if not source.exists():
+        raise PhytomassError(f"{source} does not exist.")
+    if source.suffix.lower() == ".vpc":
+        with reading(source):
+            features = json.loads(source.read_bytes())["features"]
+            return [source.parent / next(iter(f["assets"].values()))["href"] for f in features]
+    if not is_folder_of_clouds(source):
+        return [source / "ept.json" if source.is_dir() else source]
+    others = {path.resolve() for path in besides if path}
+    with reading(source):
+        files = sorted(
+            path
+            for path in source.iterdir()
+            if path.is_file() and not path.name.startswith(".") and path.resolve() not in others
+        )
+    text = [path for path in files if path.suffix.lower() in TEXT_SUFFIXES]
+    clouds = [path for path in files if path.suffix.lower() in _BINARY_SUFFIXES]
+    if clouds and text:  # beside real cloud files, text is notes or field data
+        log.warning("Text files beside the clouds are left out: %s", listed(p.name for p in text))
+    # QGIS leaves a.copc.laz beside each a.laz that it has shown.
+    plain = {path.stem for path in clouds if path.suffix.lower() in _LAS_SUFFIXES}
+    clouds = [p for p in clouds if not (p.name.endswith(".copc.laz") and cloud_name(p) in plain)]
+    if not clouds and not text:
+        raise PhytomassError(f"The folder {source} holds no point cloud.")
+    return clouds or text
+
+
+def open_file(path: Path) -> CloudFile:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise PhytomassError(f"{path} does not exist.")
+    if suffix in _LAS_SUFFIXES:
+        return LasFile(path)
+    if suffix in (*_BINARY_SUFFIXES, *TEXT_SUFFIXES) or path.name == "ept.json":
+        return ConvertedFile(path)
+    known = ", ".join(sorted((*_BINARY_SUFFIXES, *TEXT_SUFFIXES, ".vpc")))
+    raise PhytomassError(f"{path} is not a point cloud. These are read: {known} and ept.json.")
+
+
+def refuse_repeats(files: list[CloudFile]) -> None:
+    low = np.array([file.header.mins[:2] for file in files])
+    high = np.array([file.header.maxs[:2] for file in files])
+    areas = (high - low).prod(axis=1)
+    for index, file in enumerate(files):
+        sides = np.minimum(high[index], high[:index]) - np.maximum(low[index], low[:index])
+        shared = sides.clip(0).prod(axis=1)
+        for other in np.flatnonzero(shared > 0.7 * np.maximum(areas[index], areas[:index])):
+            raise PhytomassError(
+                f"{files[other].path.name} and {file.path.name} cover much the same ground, so they "
+                "are dates or duplicates, not tiles. Run them one at a time, or set MERGE to join them."
+            )

@@ -1,0 +1,144 @@
+"""One pass over a cloud that gives each plot its points, as heights above the terrain."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from .buckets import Buckets
+from .cells import Cells
+from .cloud import NOISE, Cloud
+from .common import Array, Progress, kernel, no_progress
+from .membership import PlotIndex
+from .plots import Polygons, plot_axes, trim
+from .terrain import build_terrain, canopy_height
+
+_POINT = np.dtype((np.void, 12))  # three float32, moved as one
+TREE_HEIGHT = 5.0  # metres: a cloud whose median point is higher is of trees
+
+
+@dataclass(frozen=True)
+class PlotCloud:
+    """A plot in its own frame: metres along its sides, from the corner of the box that holds it."""
+
+    points: NDArray[np.float32]  # (n, 3): two coordinates and the height; no noise classes
+    outline: shapely.Geometry
+    count: int  # noise included
+    trees: bool  # whether the whole cloud is of trees, not of a crop
+    axes: Array  # (2, 2): local metres are corner + coordinates @ axes
+    corner: Array
+
+    @property
+    def size(self) -> Array:
+        return np.array(self.outline.bounds[2:])
+
+
+class Survey:
+    """With no `polygons`, the whole cloud is one plot, outlined by its convex hull."""
+
+    def __init__(
+        self,
+        cloud: Cloud,
+        polygons: Polygons | None,
+        terrain: Path | None = None,
+        progress: Progress = no_progress,
+        *,
+        report: bool = True,
+    ) -> None:
+        index = None if polygons is None else PlotIndex(polygons)
+        # float32 is exact enough only near an origin, so each plot has its own.
+        self._origins = np.zeros((1 if polygons is None else len(polygons), 3))
+        if polygons is not None:
+            self._origins[:, :2] = np.nan_to_num(shapely.bounds(polygons)[:, :2])
+        self.counts = np.zeros(len(self._origins), np.int64)
+        self._points, cells = Buckets(_POINT), Cells(cloud.count)
+        for chunk in cloud.chunks(progress):
+            cells.add(chunk)
+            every = np.arange(len(chunk.xyz), dtype=np.int32)
+            points, plots = index.pairs(chunk.xyz) if index else (every, np.zeros_like(every))
+            rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
+            self._points.add(plots, rows.view(_POINT).ravel())
+        self.polygons = polygons
+        if self.counts.any():
+            self.terrain = build_terrain(cloud, cells, terrain)
+            self._trees = canopy_height(cloud, self.terrain, report=report) > TREE_HEIGHT
+
+    def _fetch(self, plot: int) -> NDArray[np.float32]:
+        points = self._points.fetch(plot).view(np.float32).reshape(-1, 3)
+        points[:, 2] = self.terrain.heights(points, self._origins[plot])
+        return points
+
+    def __iter__(self) -> Iterator[PlotCloud]:
+        assert self.polygons is not None
+        for plot, origin in enumerate(self._origins[:, :2]):
+            outline = shapely.transform(self.polygons[plot], lambda xy, at=origin: xy - at)
+            yield to_plot_frame(
+                self._fetch(plot), outline, int(self.counts[plot]), self._trees, origin
+            )
+
+    def whole(self, border: float, ends: float | None) -> PlotCloud:
+        """The cloud as one plot, less a border."""
+        points, count = self._fetch(0), int(self.counts[0])
+        outline = _hull(points)
+        if border or ends:
+            outline = trim(outline, border, ends)
+            points = points[shapely.intersects_xy(outline, points[:, 0], points[:, 1])]
+            count = len(points)
+        return to_plot_frame(points, outline, count, self._trees, np.zeros(2))
+
+
+def empty_plot() -> PlotCloud:
+    return PlotCloud(
+        np.empty((0, 3), np.float32), shapely.Polygon(), 0, False, np.eye(2), np.zeros(2)
+    )
+
+
+def to_plot_frame(
+    points: NDArray[np.float32], outline: shapely.Geometry, count: int, trees: bool, origin: Array
+) -> PlotCloud:
+    """Turns `points` in place."""
+    if not outline.area:
+        return PlotCloud(points, shapely.Polygon(), count, trees, np.eye(2), origin)
+    axes = plot_axes(outline)
+    corner = (shapely.get_coordinates(outline) @ axes.T).min(axis=0)
+    _turn(points, axes, corner)
+    outline = shapely.transform(outline, lambda xy: xy @ axes.T - corner)
+    return PlotCloud(points, outline, count, trees, axes, origin + corner @ axes)
+
+
+def _hull(points: NDArray[np.float32]) -> shapely.Geometry:
+    """The convex hull of the ground that is scanned in earnest: a few far strays do not stretch it."""
+    xy = points[:, :2].astype(float)
+    low, high = np.percentile(xy, [0.5, 99.5], axis=0)
+    near = (np.abs(xy - (low + high) / 2) <= 0.75 * (high - low)).all(axis=1)
+    return convex_hull(xy[near])
+
+
+def convex_hull(xy: Array) -> shapely.Geometry:
+    # As one line, GEOS takes the coordinates without making an object of each.
+    return shapely.convex_hull(shapely.linestrings(np.r_[xy, xy[:1]]))
+
+
+@kernel
+def _pack(xyz: Any, kinds: Any, points: Any, plots: Any, origins: Any, counts: Any) -> Any:
+    rows, owners, kept = np.empty((len(points), 3), np.float32), np.empty_like(plots), 0
+    for pair in range(len(points)):
+        point, plot = points[pair], plots[pair]
+        counts[plot] += 1
+        for axis in range(3):
+            rows[kept, axis] = xyz[point, axis] - origins[plot, axis]
+        owners[kept] = plot
+        kept += kinds[point] != NOISE
+    return rows[:kept], owners[:kept]
+
+
+@kernel
+def _turn(points: Any, axes: Any, corner: Any) -> None:
+    for point in range(len(points)):
+        x, y = points[point, 0], points[point, 1]
+        points[point, 0] = x * axes[0, 0] + y * axes[0, 1] - corner[0]
+        points[point, 1] = x * axes[1, 0] + y * axes[1, 1] - corner[1]
