@@ -1,0 +1,135 @@
+"""What every algorithm shares: validation, safe outputs, and a record of how they were made."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from .. import PhytomassError, __version__
+from .parameters import INPUT_PATHS, Kind, Parameter
+from .staging import StagedOutput
+
+Progress = Callable[[float], None]
+Results = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What an algorithm is handed as it runs."""
+
+    progress: Progress
+    provenance: dict[str, str]
+    protect: Callable[[Iterable[Path]], None]  # names files that no output may replace
+
+    def part(self, start: float, stop: float) -> Run:
+        return replace(self, progress=lambda share: self.progress(start + share * (stop - start)))
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """The docstring of a subclass is its help, and its fields are its parameters."""
+
+    title: ClassVar[str]
+    group: ClassVar[str]
+    figures: ClassVar[dict[str, str]] = {}  # numbers that run() returns, and their labels
+
+    def run(self, run: Run) -> Results:
+        """Write to the paths in the output fields, which are moved into place afterwards."""
+        raise NotImplementedError
+
+    def completed(self) -> Algorithm:
+        """With the defaults that depend on other values."""
+        return self
+
+    @classmethod
+    def id(cls) -> str:
+        return cls.__name__.lower()
+
+    @classmethod
+    def help(cls) -> str:
+        paragraphs = inspect.cleandoc(cls.__doc__ or "").split("\n\n")
+        return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+
+    @classmethod
+    def parameters(cls) -> list[Parameter]:
+        declared = [replace(field.metadata["parameter"], name=field.name) for field in fields(cls)]
+        return sorted(
+            declared, key=lambda p: (p.is_output, p.advanced, p.is_output and not p.required)
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        values: Mapping[str, Any],
+        progress: Progress | None = None,
+        protected: Iterable[str] = (),
+    ) -> Results:
+        """`protected` are further files that no output may replace."""
+        parameters = cls.parameters()
+        if unknown := values.keys() - {parameter.name for parameter in parameters}:
+            raise PhytomassError(f"{cls.id()} has no parameter {', '.join(sorted(unknown))}.")
+        job = cls(**{p.name: p.parse(values.get(p.name)) for p in parameters}).completed()
+        given = [(p, getattr(job, p.name)) for p in parameters if getattr(job, p.name) is not None]
+        inputs = [value for p, value in given if p.kind in INPUT_PATHS]
+        inputs += [path for p, value in given if p.kind is Kind.LAYERS for path in value]
+        try:
+            with ExitStack() as stack:
+                outputs = {p.name: StagedOutput(p, path) for p, path in given if p.is_output}
+                if len({output.target for output in outputs.values()}) < len(outputs):
+                    raise PhytomassError("Two outputs have the same path. Give each its own.")
+
+                def protect(paths: Iterable[Path]) -> None:
+                    for path in paths:
+                        for output in outputs.values():
+                            output.protect(Path(str(path).partition("|layername=")[0]))
+
+                protect([*inputs, *map(Path, protected)])
+                staged: dict[str, Any] = {
+                    name: stack.enter_context(o) for name, o in outputs.items()
+                }
+                run = Run(progress or (lambda share: None), _provenance(cls.id(), given), protect)
+                results = replace(job, **staged).run(run)
+                moves = {name: output.plan() for name, output in outputs.items()}
+                written = {name: output.commit(moves[name]) for name, output in outputs.items()}
+        except OSError as error:
+            where = f" ({error.filename})" if error.filename else ""
+            raise PhytomassError(
+                f"{error.strerror or error}{where}. Nothing was written."
+            ) from error
+        except MemoryError as error:
+            raise PhytomassError(f"Out of memory. {error}") from error
+        run.progress(1.0)
+        return {**{name: path for name, path in written.items() if path}, **results}
+
+    @classmethod
+    def as_function(cls) -> Callable[..., Results]:
+        def function(*, progress: Progress | None = None, **values: Any) -> Results:
+            return cls.execute(values, progress)
+
+        keyword, nothing = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
+        keywords = [
+            inspect.Parameter(p.name, keyword, default=nothing if p.required else p.default)
+            for p in cls.parameters()
+        ]
+        keywords.append(inspect.Parameter("progress", keyword, default=None))
+        function.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+        function.__name__ = function.__qualname__ = cls.id()
+        function.__doc__ = "\n".join(
+            [cls.help(), "", *(f"{p.name}: {p.help}" for p in cls.parameters())]
+        )
+        return function
+
+
+def _provenance(algorithm: str, given: list[tuple[Parameter, Any]]) -> dict[str, str]:
+    # Results get shared, so they name files but not the folders, or servers, that held them.
+    values = {p.key: value for p, value in given if not p.is_output and p.name != "scheduler"}
+    return {
+        "phytomass_version": __version__,
+        "phytomass_algorithm": algorithm,
+        "phytomass_parameters": json.dumps(values, default=lambda path: path.name),
+    }

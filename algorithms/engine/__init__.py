@@ -1,0 +1,1 @@
+"""The Python that runs the algorithms: finding it, building it and proving it."""

@@ -1,0 +1,109 @@
+"""Build an environment from conda-forge with nothing but Python and pip, for `setup` and developers."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ... import PhytomassError
+from .places import ROOT, engine_record, environment_for, python_in, user_folder
+
+log = logging.getLogger("phytomass")
+ENGINE = ROOT / "environment.yml"
+_HERE = Path(__file__).parent
+
+
+def build_environment(
+    prefix: Path,
+    files: Sequence[Path],
+    *,
+    gpu: bool,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Path:
+    """Install what the conda environment `files` list, unless it is there. Returns its Python."""
+    python, stamp = python_in(prefix), prefix / "phytomass-built"
+    wanted = hashlib.sha256(
+        b"".join(file.read_bytes() for file in files) + bytes([gpu])
+    ).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return python
+    stamp.unlink(missing_ok=True)
+    pip = [
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--no-warn-script-location",
+    ]
+    with tempfile.TemporaryDirectory() as tools:
+        log.info("Fetching the installer.")
+        _call(
+            [sys.executable, *pip, "--target", tools, "py-rattler>=0.15", "pyyaml"],
+            dict(os.environ),
+        )
+        log.info("Installing from conda-forge into %s. This takes some minutes.", prefix)
+        solve = [sys.executable, _HERE / "solve.py", tools, prefix, "gpu" if gpu else "cpu", *files]
+        _call(solve, dict(os.environ), lambda: progress(0.05 + 0.85 * _share_installed(prefix)))
+    _call([python, *pip, "--no-deps", "-r", prefix / "phytomass-pip.txt"], environment_for(python))
+    stamp.write_text(wanted)
+    return python
+
+
+def _share_installed(prefix: Path) -> float:
+    total = prefix / "phytomass-packages.txt"
+    count = len(total.read_text().split()) if total.exists() else 0
+    return min(len(list(prefix.glob("conda-meta/*.json"))) / count, 1) if count else 0
+
+
+def set_up(python: Path | None, gpu: bool, progress: Callable[[float], None]) -> None:
+    if python is None:
+        python = build_environment(
+            user_folder() / "engine", [ENGINE], gpu=gpu, progress=lambda s: progress(0.8 * s)
+        )
+    elif not python.is_file():
+        raise PhytomassError(f"{python} is not a Python program.")
+    python = python.absolute()
+    log.info("Proving the engine, and compiling its kernels.")
+    log.info(_call([python, _HERE / "proof.py"], environment_for(python)))
+    user_folder().mkdir(parents=True, exist_ok=True)
+    engine_record().write_text(str(python), encoding="utf-8")
+    log.info("Phytomass is ready. Its engine is %s.", python)
+
+
+def _call(
+    command: Sequence[str | Path],
+    variables: dict[str, str],
+    meanwhile: Callable[[], None] = lambda: None,
+) -> str:
+    """Run a step and give its last line. It is polled, so that a cancel is heard and ends it."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
+        process = subprocess.Popen(
+            command,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        try:
+            while process.poll() is None:
+                meanwhile()
+                time.sleep(0.2)
+        finally:
+            process.kill()
+            process.wait()
+        output.seek(0)
+        lines = output.read().strip().splitlines()
+    if process.returncode:
+        cause = lines[-1] if lines else f"it stopped with status {process.returncode}"
+        log.info("\n".join(lines[-40:]))
+        raise PhytomassError(f"Setting up failed: {cause}")
+    return lines[-1] if lines else ""

@@ -1,0 +1,23 @@
+"""Every algorithm, by name."""
+
+from .biomass import Biomass
+from .birdseye import BirdsEye
+from .choosecuts import ChooseCuts
+from .cropplots import CropPlots
+from .leafwood import LeafWood
+from .plotgrid import PlotGrid
+from .plottraits import PlotTraits
+from .sampledata import SampleData
+from .scoreleafwood import ScoreLeafWood
+from .season import Season
+from .setup import Setup
+from .trainbiomass import TrainBiomass
+from .trainleafwood import TrainLeafWood
+
+ALGORITHMS = {
+    algorithm.id(): algorithm
+    for algorithm in (
+        Setup, SampleData, PlotGrid, CropPlots, BirdsEye, PlotTraits, Season,
+        ChooseCuts, TrainBiomass, Biomass, LeafWood, TrainLeafWood, ScoreLeafWood,
+    )
+}  # fmt: skip

@@ -1,0 +1,1 @@
+"""The work behind the algorithms, where clouds meet networks. Imported only when one runs."""

@@ -1,0 +1,148 @@
+"""The work of `trainbiomass`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ... import PhytomassError
+from ...lidar.common import log
+from ...lidar.field_books import warn_unmatched
+from ...lidar.predictors import PREDICTORS, further_predictors
+from ...lidar.traits import Canopy, Settings, measure
+from ...models.calibration.predictor import Predictor, interval_spread
+from ...models.calibration.validation import assign_folds, errors, factor_means
+from ..base import Results, Run
+from ..trainbiomass import TrainBiomass
+from .biomass_report import write_biomass_report
+from .cuts import find_cuts
+from .describing import TALLEST_CROP, torch_threads
+from .fitting import MEMBERS, Pretrained, Scratch, fit_models
+from .measuring import Row, require_plots, value_table
+
+FEWEST_CUTS = 10
+CUTS_FOR_SCRATCH = 100  # with fewer, a crop network from scratch is not worth its minutes
+_RANGED = ("h_p95", "h_canopy", "density")
+
+
+def _keep_canopies(canopies: list[Canopy], rows: list[Row]) -> None:
+    for canopy, row in zip(canopies, rows, strict=True):
+        row.extra = canopy
+
+
+def train_biomass(job: TrainBiomass, run: Run) -> Results:
+    cuts = find_cuts(job, run)
+    settings, count = Settings(min_coverage=job.min_coverage), len(cuts.sets)
+    every = [
+        row
+        for done, plots in enumerate(cuts.sets)
+        for row in plots.measure(
+            settings, _keep_canopies, run.part(0.2 * done / count, 0.2 * (done + 1) / count)
+        )
+    ]
+    warn_unmatched(
+        [name for name, row in zip(cuts.ids, every, strict=True) if not row.is_ok],
+        "measured plots cannot be used",
+    )
+    require_plots(every, FEWEST_CUTS, "training")
+    used = np.flatnonzero([row.is_ok for row in every])
+    rows, masses = [every[index] for index in used], cuts.masses[used]
+    if not np.ptp(masses):
+        raise PhytomassError(
+            f"Every plot has the same {job.measured}, so there is nothing to learn."
+        )
+    groups = np.unique(np.array(cuts.groups)[used], return_inverse=True)[1]
+    if groups.max() < 2:
+        raise PhytomassError(
+            f"The plots fall in {groups.max() + 1} groups; cross-validation needs three or more."
+        )
+    trees = bool(np.mean([row.trees for row in rows]) > 0.5)
+    for row in rows:
+        row.values |= measure(row.extra, settings.scale(trees))
+        row.values |= further_predictors(row.extra, settings.scale(trees), row.values["gaps"])
+    folds = assign_folds(groups, job.folds, job.seed)
+    with torch_threads(None if job.predictor == "classical" else job.device):
+        fitted = fit_models(
+            value_table(rows, PREDICTORS),
+            masses,
+            groups,
+            folds,
+            _candidates(job, rows),
+            job.predictor == "bionet",
+            run.part(0.2, 0.95).progress,
+        )
+    validation = fitted.validation
+    predictions = {"No LiDAR: the mean": factor_means(np.zeros(len(rows), int), masses, folds)}
+    if cuts.factors:
+        levels = np.unique(np.array(cuts.factors)[used], return_inverse=True)[1]
+        predictions[f"No LiDAR: the mean by {', '.join(job.factors or ())}"] = factor_means(
+            levels, masses, folds
+        )
+    predictions |= dict(zip(MEMBERS, validation.members.T, strict=False)) | {
+        "Saved predictor": validation.blend
+    }
+    scores = {name: errors(predicted, masses) for name, predicted in predictions.items()}
+    for name, score in scores.items():
+        log.info(
+            "%s: cross-validated RMSE %.4g, MAE %.4g %s.",
+            name,
+            score["rmse"],
+            score["mae"],
+            job.unit,
+        )
+    least, ranged = 0.1 * float(masses.mean()), value_table(rows, _RANGED)
+    predictor = Predictor(
+        job.unit,
+        fitted.weights,
+        fitted.intercept,
+        interval_spread(validation.blend, masses, least),
+        least,
+        {
+            name: [float(column.min()), float(column.max())]
+            for name, column in zip(_RANGED, ranged.T, strict=True)
+        },
+        trees,
+    )
+    model = fitted.network_file()
+    about = {
+        "predictor": predictor.as_json(),
+        "scores": scores,
+        "plots": len(rows),
+        "provenance": run.provenance,
+    }
+    model = replace(model, about=model.about | about)
+    model.save(job.output)
+    frames = [frame for plots in cuts.sets for frame in plots.frames]
+    places = np.array(
+        [
+            frames[index].origin[:2] * frames[index].units[:2]
+            + every[index].to_local(every[index].outline.centroid).coords[0]
+            for index in used
+        ]
+    )
+    write_biomass_report(
+        job, [cuts.ids[index] for index in used], masses, folds, places, scores, fitted, model
+    )
+    results = {
+        "plots_used": len(rows),
+        "rmse": scores["Saved predictor"]["rmse"],
+        "mae": scores["Saved predictor"]["mae"],
+    }
+    results["height_rmse"] = scores[MEMBERS[0]]["rmse"]
+    return results | ({"bionet_rmse": scores["BioNet"]["rmse"]} if "BioNet" in scores else {})
+
+
+def _candidates(job: TrainBiomass, rows: list[Row]) -> list[Pretrained | Scratch]:
+    if job.predictor == "classical":
+        return []
+    plots, heights = [row.extra.plot for row in rows], value_table(rows, ["h_p95"])
+    is_crop = heights.max() < TALLEST_CROP
+    if job.start == "bundled" and not is_crop:
+        raise PhytomassError(
+            f"The bundled BioNet is for crops, and this canopy reaches {heights.max():.1f} m. Set START to scratch."
+        )
+    candidates: list[Pretrained | Scratch] = []
+    if job.start != "scratch" and is_crop:
+        candidates.append(Pretrained(plots, job.device))
+    if not candidates or (job.start == "auto" and len(rows) >= CUTS_FOR_SCRATCH):
+        candidates.append(Scratch(plots, float(np.median(heights)), job.device, job.seed))
+    return candidates

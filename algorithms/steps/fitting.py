@@ -1,0 +1,191 @@
+"""Fit and cross-validate every biomass model on measured canopies."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...lidar.common import Array, Progress, log
+from ...lidar.predictors import HEIGHTS, PREDICTORS, PROFILE_INDICES, VOXEL_INDICES
+from ...lidar.survey import PlotCloud
+from ...models.bionet.architecture import Architecture
+from ...models.calibration.linear import Groups, Linear, best_line, ridge
+from ...models.calibration.validation import Mask, Validation, cross_validate
+from ...models.files import BUNDLED, ModelFile, load_model_file
+from .describing import plot_readings, windows_of
+from .tasks import map_tasks
+
+MEMBERS = ("Line on height", "Line on 3DVI", "Line on 3DPI", "Ridge on all traits", "BioNet")
+_PRIOR = np.array([0, 0, 0, 0.5, 0.5])
+_BUILDING = threading.Lock()  # torch's seed is global
+
+
+class Pretrained:
+    """The bundled network, with its last layer fitted afresh: all that a few dozen cuts can support."""
+
+    pretrained = True
+
+    def __init__(self, plots: list[PlotCloud], device: str) -> None:
+        from ...models.bionet.storage import to_network
+        from ...models.device import choose_device
+
+        self.network = to_network(load_model_file(BUNDLED / "biomass.safetensors", "biomass")).to(
+            choose_device(device)
+        )
+        self.windows = [windows_of(plot, self.network.architecture) for plot in plots]
+        self._readings = plot_readings(self.network, self.windows)[0]
+
+    def fit(
+        self, masses: Array, groups: Groups, rows: Mask, tick: Progress
+    ) -> tuple[Any, Array, Linear]:
+        """The network, its readings of every plot, and the layer that turns those into mass."""
+        columns = list(range(self._readings.shape[1]))
+        return (
+            self.network,
+            self._readings,
+            ridge(self._readings[rows], masses[rows], groups[rows], columns, free=(0,)),
+        )
+
+
+class Scratch:
+    pretrained = False
+
+    def __init__(
+        self, plots: list[PlotCloud], canopy_height: float, device: str, seed: int
+    ) -> None:
+        from ...models.bionet.training import Recipe
+        from ...models.device import choose_device
+
+        # A window about half as wide as the canopy is tall holds a crown or two.
+        self.sizes = Architecture(side=max(float(f"{canopy_height / 2:.2g}"), 1.0))
+        self.windows = [windows_of(plot, self.sizes) for plot in plots]
+        self.recipe, self.device = replace(Recipe(), seed=seed), choose_device(device)
+
+    def fit(
+        self, masses: Array, groups: Groups, rows: Mask, tick: Progress
+    ) -> tuple[Any, Array, Linear]:
+        import torch
+
+        from ...models.bionet.network import BioNet
+        from ...models.bionet.training import Example, train
+        from ...simulation.cereals import reference_plant
+
+        with _BUILDING, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.recipe.seed)
+            network = BioNet(self.sizes, torch.from_numpy(reference_plant(self.sizes.points))).to(
+                self.device
+            )
+        mean = masses[rows].mean() or 1.0
+        train(
+            network,
+            [Example(self.windows[row], masses[row] / mean) for row in np.flatnonzero(rows)],
+            self.recipe,
+            tick,
+        )
+        readings = plot_readings(network, self.windows)[0][:, :1]
+        # The robust loss settles near the median; this puts the mean right.
+        return (
+            network,
+            readings,
+            Linear(np.array([masses[rows].mean() / readings[rows].mean()]), 0.0),
+        )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    validation: Validation
+    weights: dict[str, float]  # of the blend, on PREDICTORS and on BioNet's readings
+    intercept: float
+    chosen: list[str]  # the predictor that each line took
+    bionet: Pretrained | Scratch | None
+    network: Any
+
+    def network_file(self) -> ModelFile:
+        if self.bionet is None or not self.validation.weights[-1]:
+            return ModelFile("biomass", {}, {})
+        from ...models.bionet.storage import to_model_file
+
+        return to_model_file(self.network, pretrained=self.bionet.pretrained)
+
+
+def fit_models(
+    predictors: Array,
+    masses: Array,
+    groups: Groups,
+    folds: Any,
+    candidates: list[Pretrained | Scratch],
+    bionet_alone: bool,
+    progress: Progress,
+) -> Fitted:
+    """`predictors` is (plots, PREDICTORS). Of several BioNet `candidates`, the blend takes the better."""
+    index = {name: column for column, name in enumerate(PREDICTORS)}
+    fold_count = int(folds.max()) + 1
+    shares = np.zeros(
+        1
+        + fold_count
+        + (0 if bionet_alone and len(candidates) == 1 else fold_count * (fold_count - 1) // 2)
+    )
+    stopping, final = threading.Event(), []
+
+    def fit(task: tuple[int, Mask]) -> tuple[list[Linear], list[Any], Array]:
+        number, rows = task
+
+        def tick(share: float) -> None:
+            if stopping.is_set():
+                raise InterruptedError
+            shares[number] = share
+            progress(float(shares.mean()))
+
+        known = predictors[rows], masses[rows], groups[rows]
+        lines = [
+            best_line(*known, [index[name] for name in names])
+            for names in (HEIGHTS, VOXEL_INDICES, PROFILE_INDICES)
+        ]
+        lines.append(ridge(*known, list(index.values())))
+        networks = [candidate.fit(masses, groups, rows, tick) for candidate in candidates]
+        tick(1.0)
+        return (
+            lines,
+            networks,
+            np.column_stack(
+                [*(line(predictors) for line in lines), *(head(x) for _, x, head in networks)]
+            ),
+        )
+
+    def fit_each(masks: list[Mask]) -> Iterator[Array]:
+        results = map_tasks(
+            fit,
+            enumerate([np.ones(len(masses), bool), *masks]),
+            threads=True,
+            on_error=stopping.set,
+        )
+        final.append(next(results))
+        return (predictions for _, _, predictions in results)
+
+    count = len(MEMBERS) - 1
+    prior = np.r_[_PRIOR[:count], [_PRIOR[count]] * len(candidates)]
+    blended = np.arange(len(prior)) >= (count if bionet_alone else 0)
+    validation = cross_validate(fit_each, masses, folds, prior, blended, rivals=len(candidates))
+    lines, networks, _ = final[0]
+    shares_of_lines = validation.weights[:count]
+    weights = dict(
+        zip(PREDICTORS, shares_of_lines @ np.array([line.weights for line in lines]), strict=True)
+    )
+    intercept = shares_of_lines @ np.array([line.intercept for line in lines])
+    chosen = [PREDICTORS[int(np.argmax(line.weights != 0))] for line in lines[:3]]
+    bionet = network = None
+    if candidates:
+        bionet, (network, _, head) = candidates[validation.rival], networks[validation.rival]
+        log.info(
+            "BioNet was %s.",
+            "fine-tuned from the bundled weights" if bionet.pretrained else "trained from scratch",
+        )
+        weights |= {
+            f"bionet_{column}": validation.weights[count] * weight
+            for column, weight in enumerate(head.weights)
+        }
+        intercept += validation.weights[count] * head.intercept
+    weights = {name: float(weight) for name, weight in weights.items() if weight}
+    return Fitted(validation, weights, float(intercept), chosen, bionet, network)

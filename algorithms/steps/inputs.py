@@ -1,0 +1,50 @@
+"""From an algorithm's parameters to opened clouds and plots."""
+
+from pathlib import Path
+
+from ... import PhytomassError
+from ...lidar.cloud import Cloud, open_cloud
+from ...lidar.common import listed
+from ...lidar.sources import cloud_name, cloud_paths, is_folder_of_clouds
+from ..base import Run
+from ..options import ReadsClouds
+from ..parameters import Kind
+
+
+def input_paths(job: ReadsClouds, run: Run, source: Path | None = None) -> list[Path]:
+    """The cloud files, without the job's other inputs if those lie among them."""
+    others = tuple(
+        getattr(job, p.name)
+        for p in job.parameters()
+        if p.kind in (Kind.LAYER, Kind.TABLE, Kind.FILE)
+    )
+    paths = cloud_paths(source or job.input, besides=others)
+    run.protect(paths)
+    return paths
+
+
+def separate_clouds(
+    job: ReadsClouds, run: Run, source: Path | None = None
+) -> list[tuple[str, list[Path]]]:
+    """Names and files: each file of a folder is a cloud, and anything else is one."""
+    source = source or job.input
+    paths = input_paths(job, run, source)
+    if is_folder_of_clouds(source) and not job.merge:
+        return [(cloud_name(path), [path]) for path in paths]
+    return [(cloud_name(source.absolute()), paths)]
+
+
+def open_as_told(job: ReadsClouds, paths: list[Path], **more: object) -> Cloud:
+    return open_cloud(paths, crs=job.crs, units=job.units, merge=job.merge, **more)  # type: ignore[arg-type]
+
+
+def dimension_of(cloud: Cloud, *names: str) -> str:
+    """The first of `names` that the cloud has, in any letter case."""
+    known = list(cloud.files[0].header.point_format.dimension_names)
+    for name in names:
+        for each in sorted(known, key=lambda each: each != name):
+            if each.lower() == name.lower():
+                return str(each)
+    raise PhytomassError(
+        f"{cloud.name} has no dimension {names[0]!r}. It has: {listed(reversed(known), 40)}."
+    )

@@ -1,0 +1,73 @@
+"""Labelled trees, read whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import PhytomassError
+from ...lidar.cloud import PLANT, Cloud
+from ...lidar.common import Array, listed, log
+from ...lidar.las import EVERYTHING
+from ..base import Run
+from ..options import ReadsLabels
+from .inputs import dimension_of, open_as_told, separate_clouds
+
+UNLABELLED = 255
+MOST_POINTS = 50_000_000  # in one labelled file
+
+
+@dataclass(frozen=True)
+class LabelledTree:
+    name: str
+    cloud: Cloud
+    xyz: Array  # local metres
+    labels: NDArray[np.uint8]
+
+
+def read_labels(cloud: Cloud, field: str) -> NDArray[np.uint8]:
+    """0 and 1 as they are; UNLABELLED for any other value, and for ground and noise."""
+    parts, others = [], set()
+    for chunk in cloud.chunks(wanted=EVERYTHING):
+        values = np.asarray(chunk.records[field], float)
+        known = (values == 0) | (values == 1)
+        others |= set(np.unique(values[~known & np.isfinite(values)])[:20].tolist()) - {
+            -1,
+            UNLABELLED,
+        }
+        parts.append(np.where(known & (chunk.kinds == PLANT), values, UNLABELLED).astype(np.uint8))
+    labels = np.concatenate(parts)
+    odd = listed(f"{value:g}" for value in sorted(others))
+    if (labels == UNLABELLED).all() or (
+        others and not ((labels == 0).any() and (labels == 1).any())
+    ):
+        raise PhytomassError(
+            f"{field} of {cloud.name} must be 0 for leaf and 1 for wood, but holds {odd or 'neither'}."
+        )
+    if others:
+        log.warning("%s: points whose %s is %s are left out.", cloud.name, field, odd)
+    return labels
+
+
+def labelled_trees(
+    job: ReadsLabels, run: Run, source: Path | None = None
+) -> Iterator[LabelledTree]:
+    sources = separate_clouds(job, run, source)
+    for done, (name, paths) in enumerate(sources, 1):
+        cloud = open_as_told(job, paths)
+        if cloud.count > MOST_POINTS:
+            raise PhytomassError(
+                f"{cloud.name} has {cloud.count:,} points; a labelled file may have {MOST_POINTS:,}."
+            )
+        field = dimension_of(
+            cloud, *([job.label_field] if job.label_field else ["label", "column4"])
+        )
+        yield LabelledTree(
+            name,
+            cloud,
+            np.concatenate([chunk.xyz for chunk in cloud.chunks()]),
+            read_labels(cloud, field),
+        )
+        run.progress(done / len(sources))

@@ -1,0 +1,149 @@
+"""Class one cloud's points, tile by tile."""
+
+import hashlib
+import shutil
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...lidar.cells import Cells
+from ...lidar.cloud import GROUND, PLANT, Cloud
+from ...lidar.common import Array, Progress, log, part
+from ...lidar.forest_floor import ForestFloor
+from ...lidar.terrain import Terrain, build_terrain, canopy_height
+from ...lidar.tiling import Tiler
+from ...models.files import ModelFile
+from ..engine.places import user_folder
+from ..leafwood import LeafWood
+from .tasks import map_tasks
+
+STEPS = 200  # a probability is kept as one byte, in so many steps
+NOT_VEGETATION = 255
+_RESUME_DAYS = 7
+
+
+def load_in_background(path: Path | None, device: str) -> Future[ModelFile]:
+    """Importing torch takes as long as reading a small cloud, so the two overlap."""
+
+    def load() -> ModelFile:
+        from ...models.device import choose_device
+        from ...models.randlanet.storage import load_leaf_wood_model
+
+        log.info("RandLA-Net runs on the %s.", choose_device(device).type.upper())
+        return load_leaf_wood_model(path)
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(load)
+    pool.shutdown(wait=False)
+    return future
+
+
+@dataclass(frozen=True)
+class Classified:
+    steps: NDArray[np.uint8]  # each point's probability of wood, or NOT_VEGETATION
+    terrain: Terrain | None
+    has_ground: bool
+
+    def labels(self, threshold: float, rows: slice = slice(None)) -> NDArray[np.uint8]:
+        table = (np.arange(256) >= threshold * STEPS - 1e-9).astype(np.uint8)
+        table[NOT_VEGETATION] = NOT_VEGETATION
+        return table[self.steps[rows]]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    model: Future[ModelFile]
+    device: str
+    passes: int = LeafWood.passes
+    find_ground: bool = LeafWood.find_ground
+    tile_points: int = LeafWood.tile_points
+    scheduler: str | None = None
+
+    def classify(self, cloud: Cloud, progress: Progress) -> Classified:
+        tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count), 0, False
+        for chunk in cloud.chunks(part(progress, 0, 0.1)):
+            if self.model.done():
+                self.model.result()  # a bad model is refused before the long work
+            cells.add(chunk)
+            plants = np.flatnonzero(chunk.kinds == PLANT)
+            tiler.add(chunk.xyz.take(plants, axis=0), start + plants)
+            start, has_class_2 = (
+                start + len(chunk.xyz),
+                has_class_2 or bool((chunk.kinds == GROUND).any()),
+            )
+        steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
+        if not cells.count:
+            return Classified(steps, None, False)
+        terrain = build_terrain(cloud, cells)
+        floor = ForestFloor(terrain) if self.find_ground and not has_class_2 else None
+        has_ground = has_class_2 or bool(floor and floor.exists)
+        canopy_height(cloud, terrain, report=has_ground)
+        if not has_ground:
+            log.info("%s has no ground, so all of it is taken as vegetation.", cloud.name)
+        owners: deque[NDArray[np.int64]] = deque()
+
+        def tiles() -> Iterator[tuple[Array, int]]:
+            for tile in tiler.tiles(self.tile_points):
+                xyz, own = tile.xyz, tile.own
+                if floor and floor.exists:
+                    above = ~floor.holds(xyz)
+                    xyz, own = xyz.compress(above, axis=0), own[above[: len(own)]]
+                del tile
+                if len(own):
+                    owners.append(own)
+                    yield xyz, len(own)
+
+        model = self.model.result()
+        resume = _resume_folder(cloud, model) if tiler.count > self.tile_points else None
+        task, done = partial(_classify_tile, model, self.device, self.passes, resume), 0
+        for result in map_tasks(task, tiles(), self.scheduler):
+            steps[owners.popleft()] = result
+            done += len(result)
+            progress(0.1 + 0.9 * done / tiler.count)
+        if resume:
+            shutil.rmtree(resume, ignore_errors=True)
+        return Classified(steps, terrain, has_ground)
+
+
+def _classify_tile(
+    model: ModelFile, device: str, passes: int, resume: Path | None, tile: tuple[Array, int]
+) -> NDArray[np.uint8]:
+    from ...models.device import choose_device
+    from ...models.randlanet.inference import wood_probability
+    from ...models.randlanet.storage import to_network
+
+    xyz, own = tile
+    # Named by its content, so a result is only ever reused for the very same points.
+    saved = resume / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}" if resume else None
+    if saved and saved.is_file() and saved.stat().st_size == own:
+        log.info("A tile of an interrupted run is reused.")
+        return np.fromfile(saved, np.uint8)
+    probability = wood_probability(to_network(model).to(choose_device(device)), xyz, passes)
+    steps = (probability[:own] * STEPS).astype(np.uint8)
+    if saved:
+        with suppress(OSError):  # it is only a saving of time
+            saved.parent.mkdir(parents=True, exist_ok=True)
+            steps.tofile(saved)
+    return steps
+
+
+def _resume_folder(cloud: Cloud, model: ModelFile) -> Path:
+    root = user_folder() / "interrupted"
+    for old in root.glob("*"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _RESUME_DAYS * 86400:
+                shutil.rmtree(old)
+    return (
+        root
+        / hashlib.sha256(f"{cloud.files[0].path.resolve()!r}{model.checksum}".encode()).hexdigest()[
+            :24
+        ]
+    )

@@ -1,0 +1,150 @@
+"""The optional outputs of `leafwood`: wood alone, the raster, and a row for each tree."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import laspy
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ... import PhytomassError
+from ...lidar.birds_eye import BirdsEye, plan_grid
+from ...lidar.buckets import Buckets
+from ...lidar.cloud import Chunk, Cloud
+from ...lidar.common import log
+from ...lidar.field_books import text_of
+from ...lidar.frame import Frame
+from ...lidar.ground import Surface
+from ...lidar.survey import convex_hull
+from ...lidar.terrain import Terrain
+from ...lidar.tree_measures import measure_tree
+from ...lidar.vectors import new_layer, write_layer
+from ...lidar.writing import cloud_writer, file_for, file_names
+from ..leafwood import LeafWood
+from .leaf_wood import NOT_VEGETATION, Classified
+
+MOST_TREES = 200_000
+MOST_TREE_POINTS = 30_000_000
+
+
+class Extras:
+    def __init__(self, job: LeafWood, several: bool) -> None:
+        self._job, self._several = job, several
+        self._trees: list[tuple[dict[str, Any], shapely.Geometry, Frame]] = []
+
+    @contextmanager
+    def of(
+        self,
+        name: str,
+        cloud: Cloud,
+        classified: Classified,
+        header: laspy.LasHeader,
+        tree_field: str | None,
+        provenance: dict[str, str],
+    ) -> Iterator[Callable[[Chunk, NDArray[Any]], None]]:
+        """Gives a function to call with each chunk and its classified records."""
+        job, layout = self._job, header.point_format.dtype()
+        raw = np.dtype((np.void, layout.itemsize))
+        by_tree = bool(job.summary or (job.wood and tree_field))
+        if by_tree and not tree_field and cloud.count > MOST_TREE_POINTS:
+            raise PhytomassError(
+                f"{cloud.name} is too large to be one tree. SUMMARY needs TREE_FIELD."
+            )
+        view = BirdsEye(plan_grid(cloud, cloud.boxes(), None), means=True) if job.raster else None
+        buckets, ids = Buckets(raw), dict[float, int]()
+        with ExitStack() as files:
+            lone = (
+                job.wood
+                and not tree_field
+                and files.enter_context(
+                    cloud_writer(file_for(job.wood, name, self._several), header)
+                )
+            )
+
+            def add(chunk: Chunk, records: NDArray[Any]) -> None:
+                plants = records["wood"] != NOT_VEGETATION
+                if view:
+                    view.add(chunk, values=np.where(plants, records["wood"], np.nan))
+                if lone:
+                    lone.write(records.view(raw)[records["wood"] == 1].view(layout))
+                if by_tree:
+                    values = (
+                        np.asarray(chunk.records[tree_field], float)
+                        if tree_field
+                        else np.zeros(len(plants))
+                    )
+                    picks = np.flatnonzero(
+                        plants & (np.abs(values) < 1e300)
+                    )  # lidR marks "no tree" so
+                    distinct, inverse = np.unique(values[picks], return_inverse=True)
+                    keys = np.array(
+                        [ids.setdefault(value, len(ids)) for value in distinct.tolist()], np.int64
+                    )
+                    if len(ids) > MOST_TREES:
+                        raise PhytomassError(
+                            f"{tree_field} has over {MOST_TREES:,} values. Is it a tree id?"
+                        )
+                    buckets.add(keys[inverse], records.view(raw), picks)
+
+            yield add
+        if view and job.raster and classified.terrain:
+            terrain = classified.terrain
+            if not classified.has_ground:  # then heights count from the tree's foot
+                foot = terrain.cells.lowest[[np.argmin(terrain.cells.lowest[:, 2])]]
+                terrain = Terrain(terrain.cells, Surface(foot).planes, "the lowest point")
+            view.write(
+                job.raster, cloud, ("height", "wood_share"), terrain, provenance, lambda share: None
+            )
+        if job.summary and classified.has_ground and not tree_field:
+            log.warning(
+                "%s has ground and may be a stand, but without TREE_FIELD it is summed up as one tree.",
+                cloud.name,
+            )
+        values = sorted(ids)
+        labels = [text_of(value) if tree_field else name for value in values]
+        for value, label, file in zip(
+            values, labels, file_names([f"{name}_{label}" for label in labels]), strict=True
+        ):
+            records = buckets.fetch(ids[value]).view(layout)
+            if job.wood and tree_field and (records["wood"] == 1).any():
+                with cloud_writer(file_for(job.wood, file, True), header) as writer:
+                    writer.write(records[records["wood"] == 1])
+            if job.summary:
+                self._summarise(
+                    {"file": name, "tree": label}, records, header, cloud.frame, classified
+                )
+
+    def _summarise(
+        self,
+        names: dict[str, Any],
+        records: NDArray[Any],
+        header: laspy.LasHeader,
+        frame: Frame,
+        classified: Classified,
+    ) -> None:
+        stored = np.c_[records["X"], records["Y"], records["Z"]]
+        xyz = (stored * header.scales + header.offsets - frame.origin) * frame.units
+        foot, ground = xyz[[np.argmin(xyz[:, 2])]], None
+        if classified.has_ground and classified.terrain:
+            ground = float(foot[0, 2] - classified.terrain.heights(foot)[0])
+        outline = convex_hull(xyz[:, :2])
+        measures = measure_tree(xyz, records["wood"] == 1, ground) | {"crown_area": outline.area}
+        self._trees.append(
+            (names | {"n_points": len(xyz)} | measures, outline if outline.area else None, frame)
+        )
+
+    def write_summary(self, provenance: dict[str, str]) -> None:
+        if not self._job.summary:
+            return
+        if not self._trees:
+            raise PhytomassError("No point is vegetation, so there is no tree for SUMMARY.")
+        crs = next((frame.crs for *_, frame in self._trees if frame.crs), None)
+        outlines = [
+            shapely.transform(shape, partial(frame.to_map, crs=crs if frame.crs else None))
+            for _, shape, frame in self._trees
+        ]
+        columns = {name: [row[name] for row, *_ in self._trees] for name in self._trees[0][0]}
+        write_layer(new_layer("trees", outlines, crs, columns), self._job.summary, provenance)

@@ -1,0 +1,198 @@
+"""The plots of a job, from polygons or from files, and what is measured of each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from ... import PhytomassError
+from ...lidar.cloud import Cloud
+from ...lidar.common import Array, listed, log
+from ...lidar.frame import Frame, parse_crs
+from ...lidar.plots import local_polygons, missed, read_plots
+from ...lidar.survey import PlotCloud, Survey, empty_plot
+from ...lidar.traits import OK, TRAITS, Canopy, Settings, inspect, measure
+from ...lidar.vectors import Layer, new_layer, write_layer
+from ..base import Run
+from ..options import MeasuresPlots
+from .inputs import input_paths, open_as_told, separate_clouds
+from .tasks import map_tasks
+
+_BATCH_POINTS = 500_000
+
+
+@dataclass
+class Row:
+    """What is known of one plot."""
+
+    status: str
+    count: int
+    trees: bool
+    axes: Array
+    corner: Array
+    outline: shapely.Geometry  # in the plot's own frame
+    values: dict[str, float] = field(default_factory=dict)
+    extra: Any = None
+
+    @property
+    def is_ok(self) -> bool:
+        return self.status == OK
+
+    def to_local(self, shapes: Any) -> Any:
+        return shapely.transform(shapes, lambda xy: self.corner + xy @ self.axes)
+
+
+# Given a batch's measurable plots and their rows, it adds to the rows.
+Deepen = Callable[[list[Canopy], list[Row]], None]
+
+
+def measure_batch(settings: Settings, deepen: Deepen | None, plots: list[PlotCloud]) -> list[Row]:
+    rows, canopies = [], []
+    for plot in plots:
+        trees = plot.trees if settings.trees is None else settings.trees
+        status, values, canopy = inspect(plot, settings.min_coverage)
+        rows.append(Row(status, plot.count, trees, plot.axes, plot.corner, plot.outline, values))
+        if canopy:
+            values |= measure(canopy, settings.scale(trees))
+            canopies.append(canopy)
+    if deepen and canopies:
+        deepen(canopies, [row for row in rows if row.is_ok])
+    return rows
+
+
+class PlotSet:
+    """`layer` has a row for each plot. Where files are the plots, measuring gives it their outlines."""
+
+    def __init__(self, job: MeasuresPlots, run: Run, layer: Layer | None = None) -> None:
+        self.job, self._run = job, run
+        self.frames: list[Frame] = []
+        self._files: list[tuple[str, list[Path]]] = []
+        if job.plots:
+            self.layer = read_plots(job.plots) if layer is None else layer
+        else:
+            self._files = separate_clouds(job, run)
+            names = [name for name, _ in self._files]
+            self.layer = new_layer(
+                job.input.name, [None] * len(names), parse_crs(job.crs), {"plot": names}
+            )
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.layer = self.layer.take(rows)
+        self._files = [self._files[row] for row in rows] if self._files else []
+
+    def clouds(self, run: Run) -> Iterator[PlotCloud]:
+        return self._from_files(run) if self._files else self._from_polygons(run)
+
+    def _from_polygons(self, run: Run) -> Iterator[PlotCloud]:
+        job = self.job
+        cloud = open_as_told(job, input_paths(job, run), plots_crs=self.layer.crs)
+        polygons = local_polygons(self.layer, cloud, job.buffer, job.buffer_ends)
+        survey = Survey(_near(cloud, polygons), polygons, job.terrain, run.part(0, 0.7).progress)
+        if not survey.counts.any():
+            raise missed(self.layer, cloud)
+        self.frames = [cloud.frame] * len(polygons)
+        for done, plot in enumerate(survey, 1):
+            yield plot
+            run.progress(0.7 + 0.3 * done / len(polygons))
+
+    def _from_files(self, run: Run) -> Iterator[PlotCloud]:
+        job, count = self.job, len(self._files)
+        for done, (_, paths) in enumerate(self._files):
+            cloud = open_as_told(job, paths, allow_empty=count > 1)
+            self.frames.append(cloud.frame)
+            survey = Survey(
+                cloud,
+                None,
+                job.terrain,
+                run.part(done / count, (done + 1) / count).progress,
+                report=not done,
+            )
+            yield survey.whole(job.buffer, job.buffer_ends) if cloud.count else empty_plot()
+
+    def measure(
+        self, settings: Settings, deepen: Deepen | None = None, run: Run | None = None
+    ) -> list[Row]:
+        task = partial(measure_batch, settings, deepen)
+        batches = map_tasks(
+            task, _batches(self.clouds(run or self._run)), self.job.scheduler, threads=True
+        )
+        rows = [row for batch in batches for row in batch]
+        if self._files:
+            self._outline_files(rows)
+        if problems := Counter(row.status for row in rows if not row.is_ok):
+            log.warning(
+                "Plots left NULL: %s.",
+                listed(f"{count} {status}" for status, count in problems.items()),
+            )
+        if len({row.trees for row in rows if row.is_ok}) > 1 and not (
+            settings.voxel and settings.cutoff
+        ):
+            log.warning(
+                "Some files are of trees and some of low plants, so `voxel` and the cut-off differ among them."
+            )
+        return rows
+
+    def _outline_files(self, rows: list[Row]) -> None:
+        crs = next((frame.crs for frame in self.frames if frame.crs), None)
+        shapes = np.full(len(rows), None)
+        for index, (row, frame) in enumerate(zip(rows, self.frames, strict=True)):
+            if row.outline.area:
+                shapes[index] = shapely.transform(
+                    row.to_local(row.outline), partial(frame.to_map, crs=crs if frame.crs else None)
+                )
+        self.layer = replace(self.layer, geometry=shapes, crs=crs)
+
+    def write(self, columns: dict[str, Any], path: Path, **provenance: str) -> None:
+        write_layer(self.layer.with_columns(columns), path, self._run.provenance | provenance)
+
+
+def _near(cloud: Cloud, polygons: Any) -> Cloud:
+    """Without the tiles that are too far from every plot to bear even on its terrain."""
+    boxes = cloud.boxes()[..., :2].reshape(-1, 4)
+    near = shapely.STRtree(polygons).query(shapely.box(*(boxes + [-100, -100, 100, 100]).T))[0]
+    files = [
+        file
+        for index, file in enumerate(cloud.files)
+        if index in near or not (file.header.maxs - file.header.mins).any()
+    ]
+    return replace(cloud, files=files or cloud.files)
+
+
+def _batches(plots: Iterator[PlotCloud]) -> Iterator[list[PlotCloud]]:
+    batch: list[PlotCloud] = []
+    points = 0
+    for plot in plots:
+        batch.append(plot)
+        points += plot.count + 1000
+        if points > _BATCH_POINTS:
+            yield batch
+            batch, points = [], 0
+    if batch:
+        yield batch
+
+
+def value_table(rows: list[Row], names: list[str] | tuple[str, ...]) -> Array:
+    """(plots, names), NaN where a plot lacks a value."""
+    return np.array([[row.values.get(name, np.nan) for name in names] for row in rows]).reshape(
+        len(rows), len(names)
+    )
+
+
+def trait_columns(rows: list[Row]) -> dict[str, Any]:
+    counts = np.array([row.count for row in rows])
+    return {
+        "status": [row.status for row in rows],
+        "n_points": counts,
+        **dict(zip(TRAITS, value_table(rows, TRAITS).T, strict=True)),
+    }
+
+
+def require_plots(rows: list[Row], least: int, purpose: str) -> None:
+    usable = sum(row.is_ok for row in rows)
+    if usable < least:
+        raise PhytomassError(f"Only {usable} plots can be used; {purpose} needs {least}.")

@@ -1,0 +1,25 @@
+# The engine. `setup` and tools/dev.py install it; so does `conda env create`.
+name: phytomass
+channels: [conda-forge]
+dependencies:
+  - python >=3.11,<3.14
+  - pip
+  - pytorch-cpu >=2.6  # `setup` takes pytorch-gpu where there is an NVIDIA driver
+  - python-pdal >=3.4
+  - laspy >=2.6
+  - lazrs-python
+  - numpy >=2
+  - numba >=0.61
+  - scipy
+  - rasterio >=1.4
+  - shapely >=2.1
+  - pyogrio >=0.10
+  - pyarrow-core
+  - pyproj
+  - safetensors
+  - filelock
+  - matplotlib-base
+  - sqlite >=3.46  # or a very old one may be chosen, which overwrites libsqlite's library
+  - pip:
+      - pykdtree
+      - embreex

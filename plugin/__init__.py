@@ -1,0 +1,1 @@
+"""The only place that imports qgis. It never imports torch, rasterio or laspy."""

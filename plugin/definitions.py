@@ -1,0 +1,115 @@
+"""A declared parameter as a QGIS one."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from qgis import core
+
+from ..algorithms.parameters import SUFFIXES, Kind, Parameter
+
+FOLDER_KEY = "INPUT_FOLDER"
+
+
+def _lenient(base: Any) -> Any:
+    """The stock parameter, less its check. The engine reads more than QGIS, and says what is wrong."""
+
+    class Lenient(base):
+        def __init__(self, *arguments: Any, **keywords: Any) -> None:
+            super().__init__(*arguments, **keywords)
+            self._made_with = arguments, keywords
+
+        def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+            return True
+
+        def clone(self) -> Any:
+            twin = Lenient(*self._made_with[0], **self._made_with[1])
+            twin.setFlags(self.flags())
+            twin.setHelp(self.help())
+            return twin
+
+    return Lenient
+
+
+_Cloud = _lenient(core.QgsProcessingParameterPointCloudLayer)
+_Features = _lenient(core.QgsProcessingParameterFeatureSource)
+_Layers = _lenient(core.QgsProcessingParameterMultipleLayers)
+_Enum = _lenient(core.QgsProcessingParameterEnum)
+_Crs = _lenient(core.QgsProcessingParameterCrs)
+_ANY_TABLE = core.QgsProcessing.SourceType.TypeVector
+_WITH_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
+_NUMBERS = core.QgsProcessingParameterNumber.Type
+_DESTINATIONS = {
+    Kind.NEW_LAYER: core.QgsProcessingParameterVectorDestination,
+    Kind.NEW_RASTER: core.QgsProcessingParameterRasterDestination,
+    Kind.NEW_CLOUD: core.QgsProcessingParameterPointCloudDestination,
+    Kind.NEW_FOLDER: core.QgsProcessingParameterFolderDestination,
+}
+
+
+def definitions(parameter: Parameter) -> list[Any]:
+    definition = _output(parameter) if parameter.is_output else _input(parameter)
+    definition.setHelp(parameter.help)
+    if parameter.advanced:
+        definition.setFlags(
+            definition.flags() | core.QgsProcessingParameterDefinition.Flag.FlagAdvanced
+        )
+    if parameter.kind is not Kind.CLOUD or parameter.key != "INPUT":
+        return [definition]
+    # QGIS's widget for a cloud cannot browse to a folder.
+    behaviour = core.QgsProcessingParameterFile.Behavior.Folder
+    folder = core.QgsProcessingParameterFile(
+        FOLDER_KEY, "Or a folder of clouds", behaviour, optional=True
+    )
+    folder.setHelp(
+        "If chosen, it takes the place of the cloud above. INPUT itself takes a folder's path too."
+    )
+    return [definition, folder]
+
+
+def _input(parameter: Parameter) -> Any:
+    kind, key, default = parameter.kind, parameter.key, parameter.default
+    label = parameter.label + (f" ({parameter.unit})" if parameter.unit else "")
+    usual = {"defaultValue": default, "optional": not parameter.required and default is None}
+    if kind in (Kind.NUMBER, Kind.INTEGER):
+        bounds = {
+            name: end
+            for name, end in zip(("minValue", "maxValue"), parameter.bounds)
+            if math.isfinite(end)
+        }
+        number = _NUMBERS.Integer if kind is Kind.INTEGER else _NUMBERS.Double
+        return core.QgsProcessingParameterNumber(key, label, number, **usual, **bounds)
+    if kind is Kind.CHOICES:
+        return _Enum(
+            key, label, list(parameter.choices), True, list(default), usesStaticStrings=True
+        )
+    if kind is Kind.CHOICE:
+        return _Enum(key, label, list(parameter.choices), usesStaticStrings=True, **usual)
+    if kind in (Kind.LAYER, Kind.TABLE):
+        return _Features(
+            key, label, [_WITH_GEOMETRY if kind is Kind.LAYER else _ANY_TABLE], **usual
+        )
+    if kind is Kind.LAYERS:
+        return _Layers(key, label, _ANY_TABLE, **usual)
+    plain = {
+        Kind.CLOUD: _Cloud,
+        Kind.CRS: _Crs,
+        Kind.FLAG: core.QgsProcessingParameterBoolean,
+        Kind.FILE: core.QgsProcessingParameterFile,
+    }
+    return plain.get(kind, core.QgsProcessingParameterString)(key, label, **usual)
+
+
+def _output(parameter: Parameter) -> Any:
+    usual = {
+        "optional": not parameter.required,
+        "createByDefault": parameter.required or parameter.kind is Kind.NEW_REPORT,
+    }
+    if parameter.kind in _DESTINATIONS:
+        return _DESTINATIONS[parameter.kind](parameter.key, parameter.label, **usual)
+    suffixes = SUFFIXES.get(parameter.kind, (".safetensors",))
+    filters = ";;".join(f"{suffix[1:].upper()} files (*{suffix})" for suffix in suffixes)
+    return core.QgsProcessingParameterFileDestination(
+        parameter.key, parameter.label, filters, **usual
+    )

@@ -1,0 +1,151 @@
+"""How outputs are drawn when they load."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis import core
+from qgis.PyQt.QtGui import QColor
+
+from ..algorithms.fields import FIELDS
+
+_GREENS = ("#ffffcc", "#c2e699", "#78c679", "#31a354", "#006837")
+_POINT_CLASSES = (
+    (0, "Leaf", "#3a9d4a"),
+    (1, "Wood", "#8c4a1f"),
+    (255, "Not vegetation", "#c8c8c8"),
+)
+_stylers: list[_Styler] = []
+
+
+class _Styler(core.QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, style: str) -> None:
+        super().__init__()
+        self._style = style
+
+    def postProcessLayer(self, layer: core.QgsMapLayer, context: Any, feedback: Any) -> None:
+        apply_style(layer, self._style)
+
+
+def styler(style: str) -> _Styler:
+    _stylers.append(_Styler(style))  # QGIS keeps only the C++ half alive
+    return _stylers[-1]
+
+
+def apply_style(layer: core.QgsMapLayer, style: str) -> None:
+    if isinstance(layer, core.QgsPointCloudLayer):
+        _style_points(layer)
+    elif isinstance(layer, core.QgsRasterLayer):
+        _style_raster(layer)
+    else:
+        _style_plots(layer, style)
+    layer.triggerRepaint()
+
+
+def _style_points(layer: core.QgsPointCloudLayer) -> None:
+    def colour() -> None:
+        categories = [
+            core.QgsPointCloudCategory(value, QColor(rgb), label)
+            for value, label, rgb in _POINT_CLASSES
+        ]
+        renderer = core.QgsPointCloudClassifiedRenderer("wood", categories)
+        renderer.setPointSize(0.5)
+        renderer.setDrawOrder2d(core.Qgis.PointCloudDrawOrder.BottomToTop)
+        layer.setRenderer(renderer)
+        layer.triggerRepaint()
+
+    colour()
+    provider = layer.dataProvider()
+    if (
+        provider and not provider.hasValidIndex()
+    ):  # QGIS may restyle a plain LAZ once it has indexed it
+        provider.indexGenerationStateChanged.connect(lambda state: colour())
+
+
+def _style_raster(layer: core.QgsRasterLayer) -> None:
+    provider = layer.dataProvider()
+    low, high = provider.cumulativeCut(1, 0.01, 0.99, sampleSize=250_000)
+    ramp = core.QgsGradientColorRamp(QColor(_GREENS[0]), QColor(_GREENS[-1]))
+    ramp.setStops([core.QgsGradientStop(index / 4, QColor(_GREENS[index])) for index in (1, 2, 3)])
+    renderer = core.QgsSingleBandPseudoColorRenderer(provider, 1)
+    renderer.setClassificationMin(low)
+    renderer.setClassificationMax(high)
+    renderer.createShader(ramp, classes=5)
+    legend, figures = core.QgsColorRampLegendNodeSettings(), core.QgsBasicNumericFormat()
+    figures.setNumberDecimalPlaces(2 if high < 50 else 0)
+    legend.setNumericFormat(figures)
+    legend.setSuffix(f" {_band_unit(layer)}")
+    renderer.shader().rasterShaderFunction().setLegendSettings(legend)
+    layer.setRenderer(renderer)
+
+
+def _band_unit(layer: core.QgsRasterLayer) -> str:
+    from osgeo import gdal
+
+    dataset = gdal.OpenEx(layer.source())
+    return str(dataset.GetRasterBand(1).GetUnitType())
+
+
+def _fill(colour: str, **more: str) -> core.QgsFillSymbol:
+    return core.QgsFillSymbol.createSimple(
+        {"color": colour, "outline_color": "#404040", "outline_width": "0.15", **more}
+    )
+
+
+def _present(layer: core.QgsVectorLayer, name: str) -> list[Any]:
+    if name not in layer.fields().names():
+        return []
+    return [
+        value
+        for feature in layer.getFeatures()
+        if isinstance(value := feature[name], (int, float, str))
+    ]
+
+
+def _style_plots(layer: core.QgsVectorLayer, field: str) -> None:
+    mass_unit = next(iter(_present(layer, "agb_unit")), "")
+    units = {name: mass_unit if unit == "UNIT" else unit for name, (_, unit, _) in FIELDS.items()}
+    for index, name in enumerate(layer.fields().names()):
+        if name in FIELDS:
+            layer.setFieldAlias(
+                index, FIELDS[name][0] + (f" ({units[name]})" if units[name] else "")
+            )
+    if not layer.isSpatial():
+        return
+    if field in ("outline", "cut_rank"):
+        layer.setRenderer(
+            core.QgsSingleSymbolRenderer(
+                _fill("0,0,0,0", outline_color="#d62728", outline_width="0.4")
+            )
+        )
+        labels = core.QgsPalLayerSettings()
+        labels.fieldName = "plot" if field == "outline" else field
+        layer.setLabeling(core.QgsVectorLayerSimpleLabeling(labels))
+        layer.setLabelsEnabled(True)
+        return
+    field = "agb_rel" if field == "agb" and not mass_unit else field
+    root, values = core.QgsRuleBasedRenderer.Rule(None), _present(layer, field)
+    classes = core.QgsClassificationPrettyBreaks().classes(values, len(_GREENS)) if values else []
+    ramp = core.QgsGradientColorRamp(
+        QColor(_GREENS[0]),
+        QColor(_GREENS[-1]),
+        False,
+        [core.QgsGradientStop(0.5, QColor(_GREENS[2]))],
+    )
+    for index, span in enumerate(classes):
+        low, high = span.lowerBound(), span.upperBound()
+        # The outer classes are open, so that no plot falls between them by rounding.
+        tests = [f'"{field}" > {low!r}' if index else f'"{field}" IS NOT NULL']
+        tests += [f'"{field}" <= {high!r}'] if index < len(classes) - 1 else []
+        label = f"{low:.4g} – {high:.4g} {units[field]}".strip()
+        symbol = _fill(ramp.color(index / max(len(classes) - 1, 1)).name())
+        root.appendChild(
+            core.QgsRuleBasedRenderer.Rule(symbol, filterExp=" AND ".join(tests), label=label)
+        )
+    refused = _fill("#b03030", style="b_diagonal")
+    root.appendChild(
+        core.QgsRuleBasedRenderer.Rule(
+            refused, filterExp=f'"{field}" IS NULL', label="No value: see status"
+        )
+    )
+    layer.setRenderer(core.QgsRuleBasedRenderer(root))
