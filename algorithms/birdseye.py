@@ -29,9 +29,12 @@ class BirdsEye(ReadsPlots):
         bounds=(0.0001, 10_000),
     )
     bands: tuple[str, ...] = declare(
-        Kind.CHOICES, "Bands", "In the order given.",
-        choices=("height", "surface", "terrain", "density", "intensity"), default=("height",),
-    )  # fmt: skip
+        Kind.CHOICES,
+        "Bands",
+        "In the order given.",
+        choices=("height", "surface", "terrain", "density", "intensity"),
+        default=("height",),
+    )
     terrain: Path | None = terrain_option()
     output: Path = declare(
         Kind.NEW_RASTER, "Bird's-eye view", "With named bands.", required=True, style="height"

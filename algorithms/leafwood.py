@@ -40,11 +40,10 @@ class LeafWood(ReadsClouds):
         bounds=(0, 1),
         advanced=True,
     )
-    passes: int = declare(
+    passes: int | None = declare(
         Kind.INTEGER,
         "Passes",
-        "More random samplings to average: a little more accurate, and as many times slower.",
-        default=1,
+        "Random samplings to average. Without it: 4 up to 250,000 points, down to 1 from 500,000.",
         bounds=(1, 16),
         advanced=True,
     )
@@ -52,15 +51,22 @@ class LeafWood(ReadsClouds):
         Kind.FLAG, "Find the ground", "In a cloud that has no class 2.", default=True, advanced=True
     )
     tile_points: int = declare(
-        Kind.INTEGER, "Points in a tile", "Memory is about 0.7 GB for each million.",
-        default=2_400_000, bounds=(20_000, 15_000_000), advanced=True,
-    )  # fmt: skip
+        Kind.INTEGER,
+        "Points in a tile",
+        "Memory is about 0.7 GB for each million.",
+        default=2_400_000,
+        bounds=(20_000, 15_000_000),
+        advanced=True,
+    )
     device: str = device_option()
     scheduler: str | None = scheduler_option()
     output: Path = declare(
-        Kind.NEW_CLOUD, "Leaf and wood", "LAS or LAZ; or .copc.laz, which opens at once but reorders the points.",
-        required=True, style="wood",
-    )  # fmt: skip
+        Kind.NEW_CLOUD,
+        "Leaf and wood",
+        "LAS or LAZ; or .copc.laz, which opens at once but reorders the points.",
+        required=True,
+        style="wood",
+    )
     wood: Path | None = declare(
         Kind.NEW_CLOUD,
         "Wood only",

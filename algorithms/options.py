@@ -31,10 +31,12 @@ class ReadsClouds(Algorithm):
         advanced=True,
     )
     merge: bool = declare(
-        Kind.FLAG, "Merge overlapping files",
+        Kind.FLAG,
+        "Merge overlapping files",
         "Join files that cover much the same ground, such as scan stations or flight strips.",
-        default=False, advanced=True,
-    )  # fmt: skip
+        default=False,
+        advanced=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class ReadsPlots(ReadsClouds):
     plots: Path | None = declare(
         Kind.LAYER,
         "Plots",
-        "Polygons in any CRS. With them, a folder is tiles of one cloud; without, each file is a plot.",
+        "Polygons in any CRS. With them, a folder is tiles of one cloud; without, each file is a "
+        "plot.",
     )
     buffer: float = declare(
         Kind.NUMBER,
@@ -53,10 +56,13 @@ class ReadsPlots(ReadsClouds):
         bounds=(-1000, 1000),
     )
     buffer_ends: float | None = declare(
-        Kind.NUMBER, "Border at the plots' ends",
+        Kind.NUMBER,
+        "Border at the plots' ends",
         "The inward buffer at the two short sides, if it is to differ from BUFFER.",
-        unit="m", bounds=(-1000, 1000), advanced=True,
-    )  # fmt: skip
+        unit="m",
+        bounds=(-1000, 1000),
+        advanced=True,
+    )
 
 
 def required_plots() -> Any:
@@ -70,17 +76,23 @@ def required_plots() -> Any:
 
 def terrain_option() -> Any:
     return declare(
-        Kind.FILE, "Terrain",
-        "A terrain raster or a bare-soil cloud. Without it: class 2, else found from the lowest points.",
+        Kind.FILE,
+        "Terrain",
+        "A terrain raster or a bare-soil cloud. Without it: class 2, else found from the lowest "
+        "points.",
         advanced=True,
-    )  # fmt: skip
+    )
 
 
 def device_option() -> Any:
     return declare(
-        Kind.CHOICE, "Device", "Where the network runs; auto takes a CUDA GPU if there is one.",
-        choices=("auto", "cpu", "cuda", "mps"), default="auto", advanced=True,
-    )  # fmt: skip
+        Kind.CHOICE,
+        "Device",
+        "Where the network runs; auto takes a CUDA GPU if there is one.",
+        choices=("auto", "cpu", "cuda", "mps"),
+        default="auto",
+        advanced=True,
+    )
 
 
 def scheduler_option() -> Any:
@@ -107,16 +119,22 @@ def seed_option() -> Any:
 class MeasuresPlots(ReadsPlots):
     terrain: Path | None = terrain_option()
     min_coverage: float = declare(
-        Kind.NUMBER, "Least share of a plot scanned", "A plot with less gets NULL and the status 'partly scanned'.",
-        default=0.8, bounds=(0, 1), advanced=True,
-    )  # fmt: skip
+        Kind.NUMBER,
+        "Least share of a plot scanned",
+        "A plot with less gets NULL and the status 'partly scanned'.",
+        default=0.8,
+        bounds=(0, 1),
+        advanced=True,
+    )
     scheduler: str | None = scheduler_option()
 
 
 @dataclass(frozen=True)
 class ReadsLabels(ReadsClouds):
     label_field: str | None = declare(
-        Kind.TEXT, "Label dimension",
-        "It holds 0 for leaf and 1 for wood. Without it: `label`, or the fourth column of bare text.",
-    )  # fmt: skip
+        Kind.TEXT,
+        "Label dimension",
+        "It holds 0 for leaf and 1 for wood. Without it: `label`, or the fourth column of bare "
+        "text.",
+    )
     device: str = device_option()

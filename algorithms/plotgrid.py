@@ -97,8 +97,11 @@ class PlotGrid(Algorithm):
         advanced=True,
     )
     id_field: str | None = declare(
-        Kind.FIELD, "Plot id", "The column of TABLE that holds the plots' numbers or the map's ids.", advanced=True
-    )  # fmt: skip
+        Kind.FIELD,
+        "Plot id",
+        "The column of TABLE that holds the plots' numbers or the map's ids.",
+        advanced=True,
+    )
     output: Path = declare(
         Kind.NEW_LAYER, "Plots", "With `plot`, `range` and `row`.", required=True, style="outline"
     )

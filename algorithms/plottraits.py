@@ -37,9 +37,13 @@ class PlotTraits(MeasuresPlots):
         advanced=True,
     )
     extinction: float = declare(
-        Kind.NUMBER, "k of 3DPI", "How much more a return counts for the canopy that lies above it.",
-        default=1.0, bounds=(-10, 10), advanced=True,
-    )  # fmt: skip
+        Kind.NUMBER,
+        "k of 3DPI",
+        "How much more a return counts for the canopy that lies above it.",
+        default=1.0,
+        bounds=(-10, 10),
+        advanced=True,
+    )
     output: Path = declare(
         Kind.NEW_LAYER, "Traits", "The plots with their traits.", required=True, style="h_p95"
     )

@@ -17,7 +17,18 @@ from .trainleafwood import TrainLeafWood
 ALGORITHMS = {
     algorithm.id(): algorithm
     for algorithm in (
-        Setup, SampleData, PlotGrid, CropPlots, BirdsEye, PlotTraits, Season,
-        ChooseCuts, TrainBiomass, Biomass, LeafWood, TrainLeafWood, ScoreLeafWood,
+        Setup,
+        SampleData,
+        PlotGrid,
+        CropPlots,
+        BirdsEye,
+        PlotTraits,
+        Season,
+        ChooseCuts,
+        TrainBiomass,
+        Biomass,
+        LeafWood,
+        TrainLeafWood,
+        ScoreLeafWood,
     )
-}  # fmt: skip
+}

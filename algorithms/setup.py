@@ -22,13 +22,18 @@ class Setup(Algorithm):
     python: Path | None = declare(
         Kind.FILE,
         "Use this Python instead",
-        "One that already has the packages, for clusters and offline machines. Nothing is downloaded.",
+        "One that already has the packages, for clusters and offline machines. Nothing is "
+        "downloaded.",
         advanced=True,
     )
     build: str = declare(
-        Kind.CHOICE, "Build of torch", "With auto, the CUDA build where there is an NVIDIA driver.",
-        choices=("auto", "cpu"), default="auto", advanced=True,
-    )  # fmt: skip
+        Kind.CHOICE,
+        "Build of torch",
+        "With auto, the CUDA build where there is an NVIDIA driver.",
+        choices=("auto", "cpu"),
+        default="auto",
+        advanced=True,
+    )
 
     def run(self, run: Run) -> Results:
         from .engine.install import set_up

@@ -39,7 +39,8 @@ class TrainBiomass(MeasuresPlots):
     id_field: str | None = declare(
         Kind.FIELD,
         "Plot id",
-        "The field that joins TABLE to PLOTS or to the files' names. Without it: `plot`, `plot_id` or `id`.",
+        "The field that joins TABLE to PLOTS or to the files' names. Without it: `plot`, `plot_id` "
+        "or `id`.",
     )
     unit: str = declare(
         Kind.TEXT, "Unit of the masses", "Predictions come in the same unit.", default="g/m2"
@@ -73,12 +74,15 @@ class TrainBiomass(MeasuresPlots):
     start: str = declare(
         Kind.CHOICE,
         "BioNet starts from",
-        "With auto: scratch for trees, the bundled weights for crops, and the better of the two from 100 cuts.",
+        "With auto: scratch for trees, the bundled weights for crops, and the better of the two "
+        "from 100 cuts.",
         choices=("auto", "bundled", "scratch"),
         default="auto",
         advanced=True,
     )
-    folds: int = declare(Kind.INTEGER, "Folds", "Of the cross-validation.", default=5, bounds=(3, 20), advanced=True)  # fmt: skip
+    folds: int = declare(
+        Kind.INTEGER, "Folds", "Of the cross-validation.", default=5, bounds=(3, 20), advanced=True
+    )
     seed: int = seed_option()
     device: str = device_option()
     output: Path = declare(

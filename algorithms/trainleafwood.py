@@ -45,8 +45,13 @@ class TrainLeafWood(ReadsLabels):
         advanced=True,
     )
     hold_out: float = declare(
-        Kind.NUMBER, "Share held out", "Of the files; 0 trains on them all.", default=0.25, bounds=(0, 0.9), advanced=True
-    )  # fmt: skip
+        Kind.NUMBER,
+        "Share held out",
+        "Of the files; 0 trains on them all.",
+        default=0.25,
+        bounds=(0, 0.9),
+        advanced=True,
+    )
     seed: int = seed_option()
     output: Path = declare(
         Kind.NEW_MODEL, "Model", "A .safetensors file, for `leafwood`.", required=True

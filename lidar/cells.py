@@ -12,12 +12,13 @@ from .cloud import GROUND, NOISE, Chunk
 from .common import Array, kernel
 
 FINEST = 0.5  # metres
-MOST_CELLS = 2_000_000  # beyond it the cells double in size
+MOST_CELLS = 1_000_000  # beyond it the cells double in size
 SAMPLE = 500_000
 _EMPTY, _HALF_RANGE = -1, 2**30
 _NUDGE = 3.1e-4  # of a cell: keeps rounded coordinates off the edges, whatever their unit
-# Columns: the lowest point, the sum and count of class 2 points, the count of all points.
-_LOWEST, _GROUND_SUM, _GROUND_COUNT, _COUNT = 0, 3, 6, 7
+# Columns: the lowest point, the next three elevations, the sum and count of class 2 points, and
+# the count of all points.
+_LOWEST, _FOURTH, _GROUND_SUM, _GROUND_COUNT, _COUNT = 0, 5, 6, 9, 10
 
 
 class Cells:
@@ -26,11 +27,12 @@ class Cells:
         self.count = 0
         self._share = sample / max(points, 1)
         self._samples = [np.empty((0, 3))]
-        self._allocate(2**12)
+        self._allocate(2**14)
 
     def _allocate(self, slots: int) -> None:
         self._slots = np.full((slots, 2), _EMPTY, np.int64)  # key, row
-        self._rows = np.zeros((slots // 2, 8))
+        self._rows = np.zeros((slots // 2, _COUNT + 1))
+        self._rows[:, 2 : _FOURTH + 1] = np.inf
 
     def add(self, chunk: Chunk) -> None:
         done = 0
@@ -42,7 +44,7 @@ class Cells:
                 self.size *= 2
                 self._refill(len(self._slots))
             elif done < len(chunk.xyz):
-                self._refill(4 * len(self._slots))
+                self._refill(2 * len(self._slots))
             else:
                 break
         self._samples.append(_sample(chunk.xyz, chunk.kinds, self._share))
@@ -55,6 +57,11 @@ class Cells:
     @property
     def lowest(self) -> Array:
         return self._rows[: self.count, _LOWEST : _LOWEST + 3]
+
+    @property
+    def depth_of_four(self) -> Array:
+        """The rise from each cell's lowest point to its fourth: small on soil, which is a sheet."""
+        return self._rows[: self.count, _FOURTH] - self.lowest[:, 2]
 
     @property
     def centres(self) -> Array:
@@ -115,11 +122,13 @@ def _slot(slots: Any, key: int) -> Any:
 
 
 @kernel
-def _is_lower(x: float, y: float, z: float, rows: Any, row: int) -> Any:
+def _note_low(x: float, y: float, z: float, rows: Any, row: int) -> None:
     # Ties go by place, not by order in the file.
-    return z < rows[row, 2] or (
-        z == rows[row, 2] and x + 0.618 * y < rows[row, 0] + 0.618 * rows[row, 1]
-    )
+    is_earlier = x + 0.618 * y < rows[row, 0] + 0.618 * rows[row, 1]
+    if z < rows[row, 2] or (z == rows[row, 2] and is_earlier):
+        rows[row, 0], rows[row, 1] = x, y
+    for column in range(2, _FOURTH + 1):
+        rows[row, column], z = min(rows[row, column], z), max(rows[row, column], z)
 
 
 @kernel
@@ -134,11 +143,11 @@ def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, s
         if slots[slot, 0] == _EMPTY:
             if count == len(rows):
                 return point, count
-            slots[slot, 0], slots[slot, 1], rows[count, 2] = key, count, np.inf
+            slots[slot, 0], slots[slot, 1] = key, count
             count += 1
         row = slots[slot, 1]
-        if _is_lower(x, y, z, rows, row):
-            rows[row, 0], rows[row, 1], rows[row, 2] = x, y, z
+        if z <= rows[row, _FOURTH]:
+            _note_low(x, y, z, rows, row)
         rows[row, _COUNT] += 1
         if kinds[point] == GROUND:
             for axis in range(3):
@@ -151,15 +160,15 @@ def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, s
 def _merge(slots: Any, rows: Any, size: float, old: Any) -> int:
     count = 0
     for index in range(len(old)):
-        x, y, z = old[index, 0], old[index, 1], old[index, 2]
+        x, y = old[index, 0], old[index, 1]
         key = cell_key(x, y, size)
         slot = _slot(slots, key)
         if slots[slot, 0] == _EMPTY:
-            slots[slot, 0], slots[slot, 1], rows[count, 2] = key, count, np.inf
+            slots[slot, 0], slots[slot, 1] = key, count
             count += 1
         row = slots[slot, 1]
-        if _is_lower(x, y, z, rows, row):
-            rows[row, 0], rows[row, 1], rows[row, 2] = x, y, z
+        for column in range(2, _FOURTH + 1):
+            _note_low(x, y, old[index, column], rows, row)
         for column in range(_GROUND_SUM, _COUNT + 1):
             rows[row, column] += old[index, column]
     return count

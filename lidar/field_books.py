@@ -76,7 +76,8 @@ def read_table(source: Path, wanted: Sequence[str] = ()) -> Layer:
     for row in body:
         if any(row[len(header) :]):
             raise PhytomassError(
-                f"{path.name} has a row with more cells than its header: {delimiter.join(row)[:60]!r}. "
+                f"{path.name} has a row with more cells than its header: "
+                f"{delimiter.join(row)[:60]!r}. "
                 "If it has decimal commas, separate the columns with semicolons."
             )
     if twice := [n for n, count in Counter(c.lower() for c in header if c).items() if count > 1]:

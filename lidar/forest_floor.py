@@ -18,7 +18,7 @@ class ForestFloor:
         self.terrain, cells = terrain, terrain.cells
         on_terrain = np.abs(terrain.heights(cells.lowest)) < 2 * THICKNESS
         # Under a lone crown, the lowest point of most cells is a branch far above the foot.
-        is_stand = on_terrain.mean() > 0.4 and on_terrain.sum() * cells.size**2 > 30
+        is_stand = on_terrain.mean() > 0.25 and on_terrain.sum() * cells.size**2 > 30
         self._has_ground = np.full(cells.count, is_stand)
         if not is_stand:
             self._find_patches()

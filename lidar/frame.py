@@ -72,8 +72,9 @@ def file_crs(file: CloudFile) -> pyproj.CRS | None:
     except CRSError:
         log.warning("%s has a CRS that cannot be parsed; it is taken to have none.", file.path.name)
         return None
-    # Scanner software writes a nameless geocentric CRS to mean "local".
-    if crs and crs.is_geocentric and crs.to_epsg():
+    # Some software writes a geocentric CRS to mean "local". Truly geocentric points are on the
+    # Earth.
+    if crs and crs.is_geocentric and 6.3e6 < np.linalg.norm(file.header.mins) < 6.4e6:
         raise PhytomassError(
             f"{file.path.name} is geocentric, so Z is not up. Reproject it, or set CRS."
         )
@@ -110,7 +111,8 @@ def find_frame(
         for file, own in found[1:]:
             if not own.equals(found[0][1], ignore_axis_order=True):
                 raise PhytomassError(
-                    f"{found[0][0].path.name} is in {crs_name(found[0][1])} and {file.path.name} in "
+                    f"{found[0][0].path.name} is in {crs_name(found[0][1])} and {file.path.name} "
+                    "in "
                     f"{crs_name(own)}. Reproject them to one CRS, or set CRS if they share one."
                 )
         crs = found[0][1] if found else None
@@ -144,7 +146,7 @@ def _mercator_stretch(crs: pyproj.CRS | None, xy: Array) -> float:
     if crs is None or not method or not method.method_name.startswith(("Mercator", "Popular")):
         return 1.0
     projection = pyproj.Proj(crs.to_2d())
-    return float(projection.get_factors(*projection(*xy, inverse=True)).parallel_scale)
+    return float(projection.get_factors(*projection(xy[0], xy[1], inverse=True)).parallel_scale)
 
 
 def frame_around(xy: Array, crs: pyproj.CRS | None) -> Frame:

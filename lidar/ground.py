@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 
-from .cells import cell_keys
+from .cells import Cells, cell_keys
 from .common import Array, kernel
 
 NEIGHBOURS = 12
 WIDEST_GAP = 16.0  # metres: a square of this side is trusted to hold some ground
 RISE = 0.2  # ground may leave the surface so far by this much for each metre from known ground
 ROUGHNESS = 0.02  # metres
+_FEWEST = 6  # points among which an outlier can be told
 
 
 class Surface:
@@ -28,67 +29,86 @@ class Surface:
         return np.asarray(found).reshape(len(xy), count)
 
     def planes(self, xy: Array) -> Array:
-        """At each place: elevation, slope in x, slope in y, distance to the nearest point."""
+        """At each place: elevation, slope in x and y, the nearest point's distance and elevation."""
         return np.asarray(
             _fit_planes(self.points, np.ascontiguousarray(xy[:, :2]), self.neighbours(xy), 0.05)
         )
 
 
-def find_ground(lowest: Array, cell: float) -> Array:
-    """The ground among the lowest points of cells of side `cell`, admitted from coarse to fine."""
-    lowest = lowest[np.lexsort(lowest.T)]
-    levels = [_without_outliers(lowest, above=False)]
+def find_ground(cells: Cells) -> Array:
+    """The ground among the cells' lowest points, admitted from coarse to fine."""
+    order, cell = np.lexsort(cells.lowest.T), cells.size
+    lowest = cells.lowest[order]
+    if len(lowest) >= _FEWEST:
+        lowest = lowest[~_in_pit(lowest, cells.depth_of_four[order], _others_near(lowest))]
+    levels = [lowest]
     while cell < WIDEST_GAP:
         cell *= 2
         # They are sorted by height, so the first in a cell is its lowest.
         first = np.unique(cell_keys(levels[-1], cell), return_index=True)[1]
         levels.append(levels[-1][np.sort(first)])
-    ground = _without_steep_seeds(levels.pop())
+    ground = _pruned(levels.pop())
     for candidates in reversed(levels):
         planes = Surface(ground).planes(candidates)
         # While the ground is a few points, its slope is not yet known.
         rise = RISE if len(ground) >= 8 else 4 * RISE
-        near = candidates[:, 2] - planes[:, 0] < 2 * ROUGHNESS + rise * planes[:, 3]
+        # A plane carried far past its points may dive, so the nearest point has a say too.
+        expected = np.maximum(planes[:, 0], planes[:, 4] - RISE * planes[:, 3])
+        near = candidates[:, 2] - expected < 2 * ROUGHNESS + rise * planes[:, 3]
         if near.any():
-            ground = _without_outliers(candidates[near], above=True)
+            ground = _pruned(candidates[near])
     return ground
 
 
-def _without_steep_seeds(seeds: Array) -> Array:
-    """A cell that only clips a crown has its lowest point far above its neighbours'."""
-    offsets = seeds[:, None] - seeds[Surface(seeds).neighbours(seeds)]
-    return seeds[(offsets[..., 2] <= 0.1 + np.hypot(offsets[..., 0], offsets[..., 1])).all(axis=1)]
+def _others_near(points: Array) -> NDArray[np.uint32]:
+    return np.ascontiguousarray(Surface(points).neighbours(points, NEIGHBOURS + 1)[:, 1:])
 
 
-def _without_outliers(points: Array, *, above: bool) -> Array:
-    if len(points) < 6:
-        return points
-    neighbours = np.ascontiguousarray(Surface(points).neighbours(points, NEIGHBOURS + 1)[:, 1:])
-    if not above:
-        return points[~_in_pit(points, neighbours)]
-    kept = np.ones(len(points), bool)
-    for _ in range(2):
+def _pruned(points: Array) -> Array:
+    neighbours = _others_near(points)
+    kept = _not_overhanging(points, neighbours)
+    for _ in range(2 if len(points) >= _FEWEST else 0):
         _drop_spikes(points, neighbours, kept)
-    return points[kept]
+    return points[kept] if kept.any() else points[:1]
 
 
 @kernel
-def _in_pit(points: Any, neighbours: Any) -> Any:
-    """Echoes from below the ground: well under a level floor that all but two neighbours make.
+def _not_overhanging(points: Any, neighbours: Any) -> Any:
+    """A cell that only clips a crown has its lowest point over 45° above some neighbour's."""
+    kept = np.ones(len(points), np.bool_)
+    for point in range(len(points)):
+        for other in neighbours[point]:
+            x, y = points[point, 0] - points[other, 0], points[point, 1] - points[other, 1]
+            kept[point] &= points[point, 2] - points[other, 2] <= 0.1 + np.sqrt(x * x + y * y)
+    return kept
 
-    A real ground hit amid canopy is under its neighbours too, but theirs is no level floor.
+
+@kernel
+def _in_pit(points: Any, depths: Any, neighbours: Any) -> Any:
+    """False echoes from below the ground: lone points well under a floor that is all round them.
+
+    A true ground hit amid canopy is under its neighbours too, but theirs is no floor: it is
+    neither a sheet of points nor, in a sparse scan, level.
     """
     sunken = np.zeros(len(points), np.bool_)
-    heights = np.empty(neighbours.shape[1])
+    rises = np.empty(neighbours.shape[1])
     for point in range(len(points)):
-        lower = 0
-        for rank in range(len(heights)):
-            heights[rank] = points[neighbours[point, rank], 2] - points[point, 2]
-            lower += heights[rank] < 0.1
-        if lower <= 2:
-            _sort(heights)
-            last = min(lower + 3, len(heights) - 1)
-            sunken[point] = heights[lower] > 0.1 + 6 * (heights[last] - heights[lower])
+        sheets_above = sheets_beside = 0
+        for rank in range(len(rises)):
+            other = neighbours[point, rank]
+            rises[rank] = points[other, 2] - points[point, 2]
+            away = np.hypot(
+                points[other, 0] - points[point, 0], points[other, 1] - points[point, 1]
+            )
+            if depths[other] < 0.03:
+                sheets_above += rises[rank] > 0.1
+                sheets_beside += rises[rank] < 0.1 + 0.1 * away
+        _sort(rises)
+        spread = rises[-3] - rises[2]
+        level = spread < 0.5 and rises[2] > 1 + 6 * spread
+        sunken[point] = depths[point] > 0.1 and (
+            level or sheets_above - 2 * sheets_beside >= len(rises) / 3
+        )
     return sunken
 
 
@@ -145,11 +165,12 @@ def _plane(points: Any, x: float, y: float, near: Any, usable: Any, softness: fl
 
 @kernel
 def _fit_planes(points: Any, xy: Any, neighbours: Any, softness: float) -> Any:
-    planes, usable = np.empty((len(xy), 4)), np.ones(len(points), np.bool_)
+    planes, usable = np.empty((len(xy), 5)), np.ones(len(points), np.bool_)
     for row in range(len(xy)):
         x, y, nearest = xy[row, 0], xy[row, 1], neighbours[row, 0]
         planes[row, 0], planes[row, 1], planes[row, 2] = _plane(
             points, x, y, neighbours[row], usable, softness
         )
         planes[row, 3] = np.hypot(points[nearest, 0] - x, points[nearest, 1] - y)
+        planes[row, 4] = points[nearest, 2]
     return planes

@@ -24,7 +24,9 @@ class CloudFile(Protocol):
     path: Path
     header: laspy.LasHeader
 
-    def records(self, wanted: _Select = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]: ...
+    def records(
+        self, wanted: laspy.DecompressionSelection = EVERYTHING
+    ) -> Iterator[laspy.ScaleAwarePointRecord]: ...
 
 
 @contextmanager
@@ -58,7 +60,9 @@ class LasFile:
                     f"points and holds {held}. Copy or export it again."
                 )
 
-    def records(self, wanted: _Select = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
+    def records(
+        self, wanted: laspy.DecompressionSelection = EVERYTHING
+    ) -> Iterator[laspy.ScaleAwarePointRecord]:
         left = self.header.point_count
         with reading(self.path), laspy.open(self.path, decompression_selection=wanted) as reader:
             while left:

@@ -85,8 +85,7 @@ def snap(plots: Array, xy: Array, heights: NDArray[np.floating]) -> Array:
     canopy = heights[near] > 0.25 * np.percentile(heights[near], 90)
     blur = max(0.1, 1.5 * np.sqrt((high - low).prod() / near.sum())) / pixel
     hits, returns = (
-        gaussian_filter(np.histogram2d(*xy[near].T, bins, weights=w)[0], blur)
-        for w in (canopy, None)
+        gaussian_filter(np.histogramdd(xy[near], bins, weights=w)[0], blur) for w in (canopy, None)
     )
     cover = hits / np.maximum(returns, 0.2 * np.median(returns[returns > 0]))
     across, along = np.random.default_rng(0).random((2, len(plots), 60_000 // len(plots) + 1, 1))

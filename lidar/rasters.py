@@ -11,6 +11,7 @@ import rasterio
 import shapely
 from numpy.typing import NDArray
 from rasterio.features import rasterize
+from rasterio.transform import rowcol
 from rasterio.windows import Window
 
 from .. import PhytomassError
@@ -37,7 +38,8 @@ class Grid:
         columns, rows = (int(count) + 1 for count in (high - low)[:2] / pixel)
         if columns * rows > MOST_PIXELS:
             raise PhytomassError(
-                f"Pixels of {pixel:g} m over {high[0] - low[0]:,.0f} by {high[1] - low[1]:,.0f} m make "
+                f"Pixels of {pixel:g} m over {high[0] - low[0]:,.0f} by {high[1] - low[1]:,.0f} m "
+                "make "
                 f"{columns:,} by {rows:,}; the limit is {MOST_PIXELS:,} in all. Raise RESOLUTION, "
                 "give PLOTS, or remove points that lie far astray."
             )
@@ -70,7 +72,8 @@ def write_raster(
     west, south = frame.to_map(grid.corner[None], frame.crs)[0]
     pixel = grid.pixel / (frame.crs_unit if frame.crs else frame.units[0])
     try:
-        # Built in memory and written by Python: GDAL does not report a disk that fills as it closes.
+        # Built in memory and written by Python: GDAL does not report a disk that fills as it
+        # closes.
         with rasterio.MemoryFile() as memory:
             with memory.open(
                 driver="GTiff",
@@ -156,7 +159,10 @@ def sample_raster(path: Path, frame: Frame, xy: Array) -> Array:
     values = np.full(len(xy), np.nan)
     with reading(path), rasterio.open(path) as raster:
         crs = pyproj.CRS(raster.crs.to_wkt()) if raster.crs else None
-        place = np.column_stack(~raster.transform * tuple(frame.to_map(xy, crs).T))[:, ::-1] - 0.5
+        place = (
+            np.column_stack(rowcol(raster.transform, *frame.to_map(xy, crs).T, op=np.positive))
+            - 0.5
+        )
         last = np.array(raster.shape) - 1
         # The cloud's cells overhang a raster that was cut to its very edge.
         overhang = (

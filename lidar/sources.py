@@ -72,6 +72,8 @@ def refuse_repeats(files: list[CloudFile]) -> None:
         shared = sides.clip(0).prod(axis=1)
         for other in np.flatnonzero(shared > 0.7 * np.maximum(areas[index], areas[:index])):
             raise PhytomassError(
-                f"{files[other].path.name} and {file.path.name} cover much the same ground, so they "
-                "are dates or duplicates, not tiles. Run them one at a time, or set MERGE to join them."
+                f"{files[other].path.name} and {file.path.name} cover much the same ground, so "
+                "they "
+                "are dates or duplicates, not tiles. Run them one at a time, or set MERGE to join "
+                "them."
             )

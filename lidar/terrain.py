@@ -68,7 +68,7 @@ def build_terrain(cloud: Cloud, cells: Cells, given: Path | None = None) -> Terr
 
     def planes(xy: Array) -> Array:
         found = soil.planes(xy)
-        return np.where(found[:, 3:] < WIDEST_GAP, found, np.nan)
+        return np.where(found[:, 3:4] < WIDEST_GAP, found, np.nan)
 
     return Terrain(cells, planes, given.name)
 
@@ -88,7 +88,8 @@ def canopy_height(cloud: Cloud, terrain: Terrain, *, report: bool = True) -> flo
         )
     if median < -0.5 or top > 3 * TALLEST_CANOPY:
         raise PhytomassError(
-            f"Most of {cloud.name} lies {abs(median):,.1f} m {'below' if median < 0 else 'above'} the "
+            f"Most of {cloud.name} lies {abs(median):,.1f} m {'below' if median < 0 else 'above'} "
+            "the "
             f"terrain ({terrain.name}). Check UNITS, and that both have one vertical datum."
         )
     if report:
@@ -107,16 +108,14 @@ def _own_terrain(cells: Cells) -> Terrain:
     ground = cells.classified_ground
     if not len(ground):
         return _through_soil_peak(
-            Terrain(
-                cells, Surface(find_ground(cells.lowest, cells.size)).planes, "the lowest points"
-            )
+            Terrain(cells, Surface(find_ground(cells)).planes, "the lowest points")
         )
     classified = Surface(ground[np.lexsort(ground.T)])
     terrain = Terrain(cells, classified.planes, "class 2")
     nearest = classified.points[classified.neighbours(cells.lowest[::7], 1)[:, 0]]
     if np.hypot(*(nearest - cells.lowest[::7])[:, :2].T).max() < 2 * WIDEST_GAP:
         return terrain
-    found = find_ground(cells.lowest, cells.size)  # some tiles were never classified
+    found = find_ground(cells)  # some tiles were never classified
     found = found[classified.planes(found)[:, 3] > WIDEST_GAP]
     return Terrain(cells, Surface(np.r_[ground, found]).planes, "class 2 and the lowest points")
 
@@ -128,7 +127,7 @@ def _through_soil_peak(under: Terrain) -> Terrain:
     edges = np.arange(-0.1, 0.4, step)
     profile = np.convolve(np.histogram(heights, edges)[0], [1, 2, 3, 2, 1], "same")
     window = np.flatnonzero((edges[:-1] > 0) & (edges[:-1] < 0.15))
-    for peak in window:
+    for peak in window.tolist():
         # The first peak that stands clear of what is above it is the soil; later ones are leaves.
         width = max(peak - int(np.argmax(profile > profile[peak] / 2)), 1)
         clear = profile[peak + width : peak + 3 * width].min() < 0.6 * profile[peak]

@@ -28,6 +28,12 @@ def read_text(path: Path) -> Iterator[Columns]:
             raise ValueError("it has no line of x, y and z numbers near its top.")
         delimiter = _delimiter(opening[start])
         first = _cells(opening[start], delimiter)
+        for number, line in enumerate(opening[:start], 1):
+            cells = [] if _is_blank(line) else _cells(line, delimiter)
+            if 2 * sum(bool(cell and _NUMBER.fullmatch(cell)) for cell in cells) > len(cells) > 1:
+                raise ValueError(
+                    f"line {number} is neither a header nor a point: {line.strip()[:60]!r}"
+                )
         names = _names(opening[:start], delimiter, first)
         used = [
             column

@@ -106,7 +106,8 @@ def read_layer(source: Path) -> Layer:
             names = [name for name, kind in layers if kind] or [name for name, _ in layers]
             if len(names) > 1:
                 raise PhytomassError(
-                    f"{path.name} has several layers ({listed(names)}). Name one: {path.name}|layername={names[0]}"
+                    f"{path.name} has several layers ({listed(names)}). Name one: "
+                    f"{path.name}|layername={names[0]}"
                 )
             layer = names[0]
         # QGIS shows a GeoPackage's key as a field, and it may be the plots' id.
@@ -137,7 +138,7 @@ def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
     if layer.find("fid") and _is_rising_key(layer.values("fid")):
         key = layer.find("fid") or key
     kinds = {geometry.geom_type for geometry in layer.geometry if geometry is not None}
-    geometry = layer.geometry
+    geometry = list(layer.geometry)
     if kinds == {"Polygon", "MultiPolygon"}:
         kinds = {"MultiPolygon"}
         geometry = [

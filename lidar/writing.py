@@ -40,7 +40,8 @@ def output_header(
     for file in cloud.files:
         if lost := set(file.header.point_format.standard_dimension_names) - standard:
             raise PhytomassError(
-                f"{file.path.name} and {richest.path.name} have point formats that cannot be joined "
+                f"{file.path.name} and {richest.path.name} have point formats that cannot be "
+                "joined "
                 f"without losing {', '.join(sorted(lost))}. Convert them to one format."
             )
     others = {d.name: d for other in headers for d in other.point_format.extra_dimensions}
@@ -116,10 +117,20 @@ def conform(records: laspy.ScaleAwarePointRecord, header: laspy.LasHeader) -> ND
 
 class CloudWriter:
     def __init__(self, writer: laspy.LasWriter) -> None:
-        self._writer = writer
+        self._writer, self._channels = writer, set[int]()
 
     def write(self, array: NDArray[Any]) -> None:
-        self._writer.write_points(laspy.PackedPointRecord(array, self._writer.header.point_format))
+        header = self._writer.header
+        points = laspy.PackedPointRecord(array, header.point_format)
+        if header.are_points_compressed and header.point_format.id in (9, 10):
+            # lazrs 0.8 garbles the wave packets when the channel changes from point to point.
+            self._channels |= set(np.unique(points["scanner_channel"]).tolist())
+            if len(self._channels) > 1:
+                raise PhytomassError(
+                    "Waveforms from several scanner channels do not survive LAZ. Write .las "
+                    "instead."
+                )
+        self._writer.write_points(points)
 
 
 @contextmanager

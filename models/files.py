@@ -71,7 +71,8 @@ def load_model_file(path: Path, kind: str) -> ModelFile:
             raise ValueError("it lacks Phytomass's metadata.")
         if int(metadata["format_version"]) > FORMAT_VERSION:
             raise PhytomassError(
-                f"{path} has model format {metadata['format_version']}, and this release reads up to "
+                f"{path} has model format {metadata['format_version']}, and this release reads up "
+                "to "
                 f"{FORMAT_VERSION}. Upgrade Phytomass."
             )
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)

@@ -22,7 +22,7 @@ from ..algorithms.engine.child import GRACE
 from ..algorithms.engine.places import ROOT, environment_for, is_conda, proven_python
 
 PYTHON_SETTING = "PHYTOMASS_PYTHON"
-NOT_SET_UP = "Phytomass's engine is not installed yet. Run Phytomass ▸ Getting started ▸ Set up (phytomass:setup) once."
+NOT_SET_UP = "The engine is not installed yet. Run Phytomass's Set up (phytomass:setup) once."
 _PACKAGES = (
     "torch",
     "laspy",
@@ -103,7 +103,8 @@ def _converse(
         "info": feedback.pushInfo,
         "warning": feedback.pushWarning,
     }
-    outcome, deadline = {}, None
+    outcome: dict[str, Any] = {}
+    deadline = None
     while True:
         if feedback.isCanceled() and deadline is None:
             child.stdin.close()

@@ -10,7 +10,7 @@ from qgis.PyQt.QtGui import QColor
 from ..algorithms.fields import FIELDS
 
 _GREENS = ("#ffffcc", "#c2e699", "#78c679", "#31a354", "#006837")
-_POINT_CLASSES = (
+POINT_CLASSES = (
     (0, "Leaf", "#3a9d4a"),
     (1, "Wood", "#8c4a1f"),
     (255, "Not vegetation", "#c8c8c8"),
@@ -46,7 +46,7 @@ def _style_points(layer: core.QgsPointCloudLayer) -> None:
     def colour() -> None:
         categories = [
             core.QgsPointCloudCategory(value, QColor(rgb), label)
-            for value, label, rgb in _POINT_CLASSES
+            for value, label, rgb in POINT_CLASSES
         ]
         renderer = core.QgsPointCloudClassifiedRenderer("wood", categories)
         renderer.setPointSize(0.5)

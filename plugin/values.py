@@ -48,13 +48,11 @@ class Values:
 
     def of(self, parameters: list[Parameter]) -> dict[str, Any]:
         values = {parameter.name: self._value(parameter) for parameter in parameters}
+        cloud = self._layer(self._raw("INPUT")) if "crs" in values else None
         if self._raw(FOLDER_KEY):
             values["input"] = self._raw(FOLDER_KEY)
-        elif "crs" in values and not values["crs"] and (cloud := self._layer(self._raw("INPUT"))):
-            if (
-                cloud.crs().isValid() and cloud.crs() != cloud.dataProvider().crs()
-            ):  # the user assigned it
-                values["crs"] = _crs_text(cloud.crs())
+        elif cloud and cloud.crs().isValid() and cloud.crs() != cloud.dataProvider().crs():
+            values["crs"] = values["crs"] or _crs_text(cloud.crs())  # the user assigned it
         return values
 
     def _raw(self, key: str) -> Any:
@@ -91,7 +89,8 @@ class Values:
         if kind is Kind.CLOUD:
             if (layer := self._layer(raw)) and layer.subsetString():
                 raise QgsProcessingException(
-                    f"{layer.name()} has a filter, which the engine cannot see. Clear it, or export the layer."
+                    f"{layer.name()} has a filter, which the engine cannot see. Clear it, or "
+                    "export the layer."
                 )
             return self._file(raw)
         if parameter.choices:  # the batch dialog gives places in the list
@@ -128,12 +127,14 @@ class Values:
         layer = self._layer(source)
         if source is raw and layer is None and str(raw).count("|") == str(raw).count("|layername="):
             return str(raw)
-        if source is raw and layer and not layer.subsetString() and not layer.isModified():
-            if (
-                Path(self._file(layer).partition("|")[0]).suffix.lower() in (".csv", ".xlsx")
-                and not layer.isSpatial()
-            ):
-                return self._file(layer)  # QGIS would guess at its types, and drop leading zeros
+        if (
+            source is raw
+            and layer
+            and not (layer.subsetString() or layer.isModified() or layer.isSpatial())
+        ):
+            file = self._file(layer)
+            if Path(file.partition("|")[0]).suffix.lower() in (".csv", ".xlsx"):
+                return file  # QGIS would guess at its types, and drop leading zeros
         self.layer_files.append(self._file(source))
         # The engine repairs polygons, so QGIS must not skip or refuse them.
         check = self._context.invalidGeometryCheck()

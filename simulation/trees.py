@@ -31,13 +31,15 @@ class Habit:
     buttress: float
     leaf_length: float
     leafy_reach: float  # leaves grow this near to a tip
+    shoot_reach: float  # this near to a tip, a leafy branch counts as leaf
+    curtains: float  # the length of shoots that hang from the main branches, as on spruce
     leaf_spread: float
     leaf_tilt: float
     leaf_area_index: float
 
 
 def random_habit(rng: np.random.Generator, height: float | None = None) -> Habit:
-    draw, conifer = rng.uniform, bool(rng.random() < 0.35)
+    draw, conifer = rng.uniform, bool(rng.random() < 0.4)
     height = height or draw(7, 36)
     forks = not conifer and rng.random() < 0.7
     return Habit(
@@ -56,8 +58,10 @@ def random_habit(rng: np.random.Generator, height: float | None = None) -> Habit
         lean=abs(rng.normal(0, 0.08)),
         buttress=draw(0.5, 4) if forks and rng.random() < 0.35 else draw(0, 0.4),
         leaf_length=draw(0.04, 0.09) if conifer else draw(0.06, 0.22),
-        leafy_reach=draw(0.4, 1.3),
-        leaf_spread=draw(0.015, 0.05) if conifer else draw(0.03, 0.13),
+        leafy_reach=draw(0.6, 1.6) if conifer else draw(0.4, 1.3),
+        shoot_reach=draw(0.4, 0.9) if conifer else draw(0.2, 0.7),
+        curtains=draw(0.3, 1.3) if conifer and rng.random() < 0.55 else 0.0,
+        leaf_spread=draw(0.01, 0.04) if conifer else draw(0.03, 0.13),
         leaf_tilt=3.0 if conifer else draw(0.25, 1.2),
         leaf_area_index=0.0 if not conifer and rng.random() < 0.12 else draw(0.7, 3.5),
     )
@@ -88,16 +92,21 @@ def grow_tree(habit: Habit, rng: np.random.Generator) -> tuple[Array, NDArray[np
     generations = [_crown_branches(stem, habit, rng)]
     while len(generations) < 7 and (generations[-1].reach[:, 0] > 0.5).any():
         generations.append(_offshoots(generations[-1], habit, rng))
+    if habit.curtains:
+        generations.append(_curtains(generations[0], habit, rng))
     branches = _Branches(
         *(np.concatenate([vars(each)[name] for each in generations]) for name in vars(stem))
     )
     solid = [_stem_surface(stem, habit, rng)]
     wood = [np.ones(len(solid[0]), bool)]
     thick = branches.radii[:, 0] > 0.015
+    # People who label scans give the shoots within the foliage to the leaves. They follow the main
+    # branches further out.
+    is_main = np.arange(len(thick)) < len(generations[0].alive)
+    near_tip = branches.reach < habit.shoot_reach * np.where(is_main, 0.4, 1)[:, None]
+    shoot = near_tip & branches.alive[:, None]
     for chosen, sides in ((thick, 8), (~thick, 3)):
         solid.append(tubes(branches.axes[chosen], branches.radii[chosen, :, None], sides))
-        # People who label scans give the shoots within the foliage to the leaves.
-        shoot = (branches.reach < habit.leafy_reach) & branches.alive[:, None]
         is_wood = ~shoot[chosen, :-1] | (habit.leaf_area_index == 0)
         wood.append(np.repeat(is_wood.ravel(), 2 * sides))
     leaves = _foliage(branches, habit, rng)
@@ -210,10 +219,20 @@ def _offshoots(parents: _Branches, habit: Habit, rng: np.random.Generator) -> _B
     )
     angle = np.where(is_fork, 0.42, 0.9) * rng.uniform(0.5, 1.4, len(which))
     headings = _turn(headings, angle, habit.flatness, rng)
-    if habit.conifer and habit.rise < 0:  # hanging shoots, as on spruce
-        headings = unit(headings + 12 * habit.rise * UP * rng.random((len(which), 1)))
     radius = girth * np.where(is_fork, 0.72, kept)
     return _extend(starts, headings, reach * kept + 0.15, radius, parents.alive[which], habit, rng)
+
+
+def _curtains(parents: _Branches, habit: Habit, rng: np.random.Generator) -> _Branches:
+    counts = rng.poisson(rng.uniform(2, 7) * parents.reach[:, 0]) * parents.alive
+    which = np.repeat(np.arange(len(counts)), counts)
+    starts, _, left, _ = parents.at(which, rng.uniform(0.1, 1, len(which)))
+    lengths = habit.curtains * rng.uniform(0.2, 1, len(which)) * np.minimum(0.3 + left / 2, 1)
+    axes = wander(
+        starts, unit(rng.normal(0, 0.2, starts.shape) - UP), lengths, JOINTS, 0.06, -0.1, rng
+    )
+    reach = np.tile(np.linspace(0.2, 0, JOINTS), (len(which), 1))  # leafy all along
+    return _Branches(axes, reach, np.full(reach.shape, 0.004), np.ones(len(which), bool))
 
 
 def _foliage(branches: _Branches, habit: Habit, rng: np.random.Generator) -> Array:
@@ -224,7 +243,8 @@ def _foliage(branches: _Branches, habit: Habit, rng: np.random.Generator) -> Arr
     leafy = np.clip(habit.leafy_reach - branches.reach[:, -1], 0, span) * branches.alive
     if not leafy.any():
         return np.empty((0, 3, 3))
-    which = rng.choice(len(leafy), count, p=leafy / leafy.sum())
+    lengths = leafy / span * np.linalg.norm(branches.axes[:, -1] - branches.axes[:, 0], axis=1)
+    which = rng.choice(len(leafy), count, p=lengths / lengths.sum())
     bases, headings, _, _ = branches.at(which, 1 - rng.random(count) * leafy[which] / span[which])
     bases += rng.normal(0, habit.leaf_spread, (count, 3)) * [1, 1, 1 - 0.6 * habit.flatness]
     normals = unit(UP + rng.normal(0, habit.leaf_tilt, (count, 3)))

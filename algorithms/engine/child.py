@@ -1,8 +1,8 @@
 """The engine's end of the pipe from QGIS.
 
-It reads one JSON line, {"algorithm", "values", "protected"}, and writes lines that each hold one of "progress",
-"info", "warning", "error" and "results". When its input closes, because the user cancelled or QGIS
-died, it cleans up and stops.
+It reads one JSON line, {"algorithm", "values", "protected"}, and writes lines that each hold one of
+"progress", "info", "warning", "error" and "results". When its input closes, because the user
+cancelled or QGIS died, it cleans up and stops.
 """
 
 from __future__ import annotations

@@ -23,7 +23,8 @@ def prove() -> None:
     if plots["predicted"] != 2 or not 0.02 < tree["wood_share"] < 0.9:
         sys.exit("The networks gave wrong answers on the samples.")
     print(
-        f"Both networks ran, with torch {torch.__version__} on the {'GPU' if torch.cuda.is_available() else 'CPU'}."
+        f"Both networks ran, with torch {torch.__version__} on the "
+        f"{'GPU' if torch.cuda.is_available() else 'CPU'}."
     )
 
 

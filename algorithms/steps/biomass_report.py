@@ -27,7 +27,8 @@ def write_biomass_report(
     baseline = min(score["mae"] for name, score in scores.items() if name.startswith("No LiDAR"))
     report = Report(f"Biomass model for {job.measured}")
     report.paragraph(
-        f"On plots that it was not fitted to, the saved predictor is off by {saved['mae']:.3g} {unit} on average "
+        f"On plots that it was not fitted to, the saved predictor is off by {saved['mae']:.3g} "
+        f"{unit} on average "
         f"({saved['relative_mae']:.1f}%). With no LiDAR at all the error is {baseline:.3g} {unit}."
         + (
             ""
@@ -38,7 +39,8 @@ def write_biomass_report(
     report.heading("Every model")
     grouped = f", keeping each {job.group_field} together" if job.group_field else ""
     report.paragraph(
-        f"{len(masses)} plots in {folds.max() + 1} folds{grouped}. Each choice of predictor, penalty and share "
+        f"{len(masses)} plots in {folds.max() + 1} folds{grouped}. Each choice of predictor, "
+        "penalty and share "
         "was made inside the folds. The errors include those of the cuts themselves."
     )
     shares = dict(zip(MEMBERS, fitted.validation.weights, strict=False))

@@ -1,14 +1,16 @@
 """The work of `trainbiomass`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import PhytomassError
-from ...lidar.common import log
+from ...lidar.common import Array, Progress, log
 from ...lidar.field_books import warn_unmatched
 from ...lidar.predictors import PREDICTORS, further_predictors
 from ...lidar.traits import Canopy, Settings, measure
+from ...models.calibration.linear import Groups
 from ...models.calibration.predictor import Predictor, interval_spread
 from ...models.calibration.validation import assign_folds, errors, factor_means
 from ..base import Results, Run
@@ -16,7 +18,7 @@ from ..trainbiomass import TrainBiomass
 from .biomass_report import write_biomass_report
 from .cuts import find_cuts
 from .describing import TALLEST_CROP, torch_threads
-from .fitting import MEMBERS, Pretrained, Scratch, fit_models
+from .fitting import MEMBERS, Fitted, Pretrained, Scratch, fit_models
 from .measuring import Row, require_plots, value_table
 
 FEWEST_CUTS = 10
@@ -24,7 +26,7 @@ CUTS_FOR_SCRATCH = 100  # with fewer, a crop network from scratch is not worth i
 _RANGED = ("h_p95", "h_canopy", "density")
 
 
-def _keep_canopies(canopies: list[Canopy], rows: list[Row]) -> None:
+def keep_canopies(canopies: list[Canopy], rows: list[Row]) -> None:
     for canopy, row in zip(canopies, rows, strict=True):
         row.extra = canopy
 
@@ -36,7 +38,7 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
         row
         for done, plots in enumerate(cuts.sets)
         for row in plots.measure(
-            settings, _keep_canopies, run.part(0.2 * done / count, 0.2 * (done + 1) / count)
+            settings, keep_canopies, run.part(0.2 * done / count, 0.2 * (done + 1) / count)
         )
     ]
     warn_unmatched(
@@ -57,29 +59,81 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
         )
     trees = bool(np.mean([row.trees for row in rows]) > 0.5)
     for row in rows:
+        row.trees = trees
         row.values |= measure(row.extra, settings.scale(trees))
         row.values |= further_predictors(row.extra, settings.scale(trees), row.values["gaps"])
-    folds = assign_folds(groups, job.folds, job.seed)
     with torch_threads(None if job.predictor == "classical" else job.device):
-        fitted = fit_models(
-            value_table(rows, PREDICTORS),
-            masses,
-            groups,
-            folds,
-            _candidates(job, rows),
-            job.predictor == "bionet",
-            run.part(0.2, 0.95).progress,
-        )
-    validation = fitted.validation
-    predictions = {"No LiDAR: the mean": factor_means(np.zeros(len(rows), int), masses, folds)}
-    if cuts.factors:
-        levels = np.unique(np.array(cuts.factors)[used], return_inverse=True)[1]
+        calibration = calibrate(job, rows, masses, groups, run.part(0.2, 0.95).progress)
+    fitted, folds = calibration.fitted, calibration.folds
+    scores = _scores(
+        job, calibration, masses, np.array(cuts.factors)[used] if cuts.factors else None
+    )
+    model = fitted.network_file()
+    about = {
+        "predictor": calibration.predictor.as_json(),
+        "scores": scores,
+        "plots": len(rows),
+        "provenance": run.provenance,
+    }
+    model = replace(model, about=model.about | about)
+    model.save(job.output)
+    origins = np.array(
+        [(frame.origin * frame.units)[:2] for plots in cuts.sets for frame in plots.frames]
+    )
+    places = origins[used] + [row.to_local(row.outline.centroid).coords[0] for row in rows]
+    write_biomass_report(
+        job, [cuts.ids[index] for index in used], masses, folds, places, scores, fitted, model
+    )
+    saved = scores["Saved predictor"]
+    results = {
+        "plots_used": len(rows),
+        "rmse": saved["rmse"],
+        "mae": saved["mae"],
+        "height_rmse": scores[MEMBERS[0]]["rmse"],
+    }
+    return results | ({"bionet_rmse": scores["BioNet"]["rmse"]} if "BioNet" in scores else {})
+
+
+@dataclass(frozen=True)
+class Calibration:
+    predictor: Predictor
+    fitted: Fitted
+    folds: NDArray[np.int64]
+
+
+def calibrate(
+    job: TrainBiomass, rows: list[Row], masses: Array, groups: Groups, progress: Progress
+) -> Calibration:
+    """`rows` have their predictors, and their canopies as `extra`."""
+    folds = assign_folds(groups, job.folds, job.seed)
+    predictors, candidates = value_table(rows, PREDICTORS), _candidates(job, rows)
+    fitted = fit_models(
+        predictors, masses, groups, folds, candidates, job.predictor == "bionet", progress
+    )
+    least = 0.1 * float(masses.mean())
+    spread = interval_spread(fitted.validation.blend, masses, least)
+    ranges = {
+        name: [float(column.min()), float(column.max())]
+        for name, column in zip(_RANGED, value_table(rows, _RANGED).T, strict=True)
+    }
+    predictor = Predictor(
+        job.unit, fitted.weights, fitted.intercept, spread, least, ranges, rows[0].trees
+    )
+    return Calibration(predictor, fitted, folds)
+
+
+def _scores(
+    job: TrainBiomass, calibration: Calibration, masses: Array, factors: NDArray[np.str_] | None
+) -> dict[str, dict[str, float]]:
+    validation, folds = calibration.fitted.validation, calibration.folds
+    predictions = {"No LiDAR: the mean": factor_means(np.zeros(len(masses), int), masses, folds)}
+    if factors is not None:
+        levels = np.unique(factors, return_inverse=True)[1]
         predictions[f"No LiDAR: the mean by {', '.join(job.factors or ())}"] = factor_means(
             levels, masses, folds
         )
-    predictions |= dict(zip(MEMBERS, validation.members.T, strict=False)) | {
-        "Saved predictor": validation.blend
-    }
+    predictions |= dict(zip(MEMBERS, validation.members.T, strict=False))
+    predictions["Saved predictor"] = validation.blend
     scores = {name: errors(predicted, masses) for name, predicted in predictions.items()}
     for name, score in scores.items():
         log.info(
@@ -89,46 +143,7 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
             score["mae"],
             job.unit,
         )
-    least, ranged = 0.1 * float(masses.mean()), value_table(rows, _RANGED)
-    predictor = Predictor(
-        job.unit,
-        fitted.weights,
-        fitted.intercept,
-        interval_spread(validation.blend, masses, least),
-        least,
-        {
-            name: [float(column.min()), float(column.max())]
-            for name, column in zip(_RANGED, ranged.T, strict=True)
-        },
-        trees,
-    )
-    model = fitted.network_file()
-    about = {
-        "predictor": predictor.as_json(),
-        "scores": scores,
-        "plots": len(rows),
-        "provenance": run.provenance,
-    }
-    model = replace(model, about=model.about | about)
-    model.save(job.output)
-    frames = [frame for plots in cuts.sets for frame in plots.frames]
-    places = np.array(
-        [
-            frames[index].origin[:2] * frames[index].units[:2]
-            + every[index].to_local(every[index].outline.centroid).coords[0]
-            for index in used
-        ]
-    )
-    write_biomass_report(
-        job, [cuts.ids[index] for index in used], masses, folds, places, scores, fitted, model
-    )
-    results = {
-        "plots_used": len(rows),
-        "rmse": scores["Saved predictor"]["rmse"],
-        "mae": scores["Saved predictor"]["mae"],
-    }
-    results["height_rmse"] = scores[MEMBERS[0]]["rmse"]
-    return results | ({"bionet_rmse": scores["BioNet"]["rmse"]} if "BioNet" in scores else {})
+    return scores
 
 
 def _candidates(job: TrainBiomass, rows: list[Row]) -> list[Pretrained | Scratch]:
@@ -138,7 +153,8 @@ def _candidates(job: TrainBiomass, rows: list[Row]) -> list[Pretrained | Scratch
     is_crop = heights.max() < TALLEST_CROP
     if job.start == "bundled" and not is_crop:
         raise PhytomassError(
-            f"The bundled BioNet is for crops, and this canopy reaches {heights.max():.1f} m. Set START to scratch."
+            f"The bundled BioNet is for crops, and this canopy reaches {heights.max():.1f} m. Set "
+            "START to scratch."
         )
     candidates: list[Pretrained | Scratch] = []
     if job.start != "scratch" and is_crop:

@@ -36,12 +36,13 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
         if job.table
         else None
     )
-    book = book if book is not None else first and first.layer
+    book = book if book is not None else first.layer if first else None
     assert book is not None
     masses = numbers(book, job.measured)
     if (masses < 0).any() or np.isinf(masses).any():
         raise PhytomassError(
-            f"{job.measured} holds {masses[(masses < 0) | np.isinf(masses)][0]:g}. Leave the cell empty for a plot that was not cut."
+            f"{job.measured} holds {masses[(masses < 0) | np.isinf(masses)][0]:g}. Leave the cell "
+            "empty for a plot that was not cut."
         )
     cut = np.flatnonzero(np.isfinite(masses))
     if not len(cut):
@@ -49,7 +50,8 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
     field = id_field_of(book, *([first.layer] if first and job.plots else []), given=job.id_field)
     if field is None and job.table and first:
         raise PhytomassError(
-            f"Set ID_FIELD to the field that joins {book.name} to the plots: {listed(book.fields.column_names)}."
+            f"Set ID_FIELD to the field that joins {book.name} to the plots: "
+            f"{listed(book.fields.column_names)}."
         )
     ids = [text_of(value) for value in (book.values(field) if field else range(1, len(book) + 1))]
     clouds = (
@@ -63,7 +65,9 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
     for cloud in dict.fromkeys(clouds[row] for row in cut):
         own = [int(row) for row in cut if clouds[row] == cloud]
         dated = replace(job, input=job.input / cloud.replace("\\", "/"))
-        plots = first if first and not cloud else PlotSet(dated, run, first and first.layer)
+        plots = (
+            first if first and not cloud else PlotSet(dated, run, first.layer if first else None)
+        )
         if not job.table or (len(plots.layer) == len(own) == 1 and not job.plots):
             pairs = [(row if job.plots else 0, row) for row in own]
         else:

@@ -44,7 +44,8 @@ def read_labels(cloud: Cloud, field: str) -> NDArray[np.uint8]:
         others and not ((labels == 0).any() and (labels == 1).any())
     ):
         raise PhytomassError(
-            f"{field} of {cloud.name} must be 0 for leaf and 1 for wood, but holds {odd or 'neither'}."
+            f"{field} of {cloud.name} must be 0 for leaf and 1 for wood, but holds "
+            f"{odd or 'neither'}."
         )
     if others:
         log.warning("%s: points whose %s is %s are left out.", cloud.name, field, odd)
@@ -59,7 +60,8 @@ def labelled_trees(
         cloud = open_as_told(job, paths)
         if cloud.count > MOST_POINTS:
             raise PhytomassError(
-                f"{cloud.name} has {cloud.count:,} points; a labelled file may have {MOST_POINTS:,}."
+                f"{cloud.name} has {cloud.count:,} points; a labelled file may have "
+                f"{MOST_POINTS:,}."
             )
         field = dimension_of(
             cloud, *([job.label_field] if job.label_field else ["label", "column4"])

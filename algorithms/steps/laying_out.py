@@ -34,7 +34,7 @@ _POSITIONS = (
 
 
 def lay_out(job: PlotGrid, run: Run) -> Results:
-    shape, results = (job.ranges, job.rows), {}
+    shape, results = (job.ranges, job.rows), dict[str, float]()
     if job.ranges * job.rows > MOST_PLOTS:
         raise PhytomassError(
             f"{job.ranges} ranges by {job.rows} rows is over the limit of {MOST_PLOTS:,} plots."
@@ -91,7 +91,8 @@ def _plot_map(job: PlotGrid) -> list[str | None]:
     )
     if (len(lines), width) != (job.ranges, job.rows):
         raise PhytomassError(
-            f"{job.plot_map.name} has {len(lines)} lines of {width} ids, not {job.ranges} ranges of {job.rows} rows."
+            f"{job.plot_map.name} has {len(lines)} lines of {width} ids, not {job.ranges} ranges "
+            f"of {job.rows} rows."
         )
     cells = [cell for line in lines for cell in (line + [""] * width)[:width]]
     return [None if cell.upper() in ("", "NA") else cell for cell in cells]
@@ -135,7 +136,8 @@ def _joined(job: PlotGrid, plots: Layer) -> Layer:
         wanted, offered = plots.values("plot"), book.values(keys)
     else:
         raise PhytomassError(
-            f"Set ID_FIELD to the column of {book.name} that holds the plots' numbers: {listed(book.fields.column_names)}."
+            f"Set ID_FIELD to the column of {book.name} that holds the plots' numbers: "
+            f"{listed(book.fields.column_names)}."
         )
     found = match_ids(wanted, offered)
     if all(row is None for row in found):

@@ -62,7 +62,7 @@ class Classified:
 class Classifier:
     model: Future[ModelFile]
     device: str
-    passes: int = LeafWood.passes
+    passes: int | None = None
     find_ground: bool = LeafWood.find_ground
     tile_points: int = LeafWood.tile_points
     scheduler: str | None = None
@@ -102,8 +102,12 @@ class Classifier:
                     yield xyz, len(own)
 
         model = self.model.result()
+        # Further passes gain about half a point of mIoU, and on a small cloud they cost little.
+        usual = (
+            1 if model.about["architecture"]["patch"] else min(max(1_000_000 // cloud.count, 1), 4)
+        )
         resume = _resume_folder(cloud, model) if tiler.count > self.tile_points else None
-        task, done = partial(_classify_tile, model, self.device, self.passes, resume), 0
+        task, done = partial(_classify_tile, model, self.device, self.passes or usual, resume), 0
         for result in map_tasks(task, tiles(), self.scheduler):
             steps[owners.popleft()] = result
             done += len(result)

@@ -100,7 +100,8 @@ class Extras:
             )
         if job.summary and classified.has_ground and not tree_field:
             log.warning(
-                "%s has ground and may be a stand, but without TREE_FIELD it is summed up as one tree.",
+                "%s has ground and may be a stand, but without TREE_FIELD it is summed up as one "
+                "tree.",
                 cloud.name,
             )
         values = sorted(ids)

@@ -42,7 +42,7 @@ def score_leaf_wood(job: ScoreLeafWood, run: Run) -> Results:
     )
     checksum = classifier.model.result().checksum if classifier else None
     matrices: list[tuple[str, str, Any]] = []
-    pictures = []
+    pictures: list[tuple[str, Figure]] = []
     for tree in labelled_trees(job, run):
         if classifier:
             predicted = classifier.classify(tree.cloud, no_progress).labels(LeafWood.threshold)
@@ -50,7 +50,7 @@ def score_leaf_wood(job: ScoreLeafWood, run: Run) -> Results:
             predicted = read_labels(tree.cloud, dimension_of(tree.cloud, job.predicted_field or ""))
         # A leaf or wood point that was called ground is wrong, whichever it is.
         predicted = np.where(predicted <= 1, predicted, tree.labels != 1)
-        for part, rows in zip(PARTS, (slice(None), crown_of(tree)), strict=True):
+        for part, rows in zip(PARTS, (np.ones(len(predicted), bool), crown_of(tree)), strict=True):
             matrices.append((tree.name, part, confusion_matrix(tree.labels[rows], predicted[rows])))
         if job.report and len(pictures) < MOST_PICTURES:
             pictures.append((tree.name, _error_picture(tree, predicted)))
@@ -89,7 +89,8 @@ def _report(
 ) -> Report:
     report = Report("Leaf and wood scores")
     report.paragraph(
-        "All figures are percent. The crown is what lies above the lowest twentieth of a tree's leaves."
+        "All figures are percent. The crown is what lies above the lowest twentieth of a tree's "
+        "leaves."
     )
     for part, matrix in totals.items():
         report.heading(f"All points together: {'whole trees' if part == 'whole' else 'crowns'}")

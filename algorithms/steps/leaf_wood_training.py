@@ -140,7 +140,8 @@ def _report(
 ) -> Report:
     report = Report("Leaf-wood training")
     report.paragraph(
-        f"Trained on {trained} trees, with {len(names)} held out. The weights of step {kept} were saved"
+        f"Trained on {trained} trees, with {len(names)} held out. The weights of step {kept} were "
+        "saved"
         + (
             ", as the best on the held-out trees, so these are development scores."
             if tuned and names

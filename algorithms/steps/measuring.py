@@ -133,7 +133,8 @@ class PlotSet:
             settings.voxel and settings.cutoff
         ):
             log.warning(
-                "Some files are of trees and some of low plants, so `voxel` and the cut-off differ among them."
+                "Some files are of trees and some of low plants, so `voxel` and the cut-off differ "
+                "among them."
             )
         return rows
 

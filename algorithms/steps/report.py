@@ -14,7 +14,8 @@ from ... import __version__
 
 LEAF, WOOD, ACCENT, MUTED = "#3a9d4a", "#8c4a1f", "#1f6fb2", "#9aa0a6"
 _STYLE = """
-body { font: 15px/1.5 sans-serif; color: #202124; background: white; max-width: 62em; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.5 sans-serif; color: #202124; background: white; }
+body { max-width: 62em; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; margin: 1em 0 }
 th, td { padding: .25em .8em; border-bottom: 1px solid #dadce0; text-align: right }
 th:first-child, td:first-child { text-align: left }
@@ -55,7 +56,8 @@ class Report:
 
     def save(self, path: Path, model: str | None = None) -> None:
         footer = f"Phytomass {__version__}" + (f" · model {model[:16]}" if model else "")
-        head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{self._title}</title><style>{_STYLE}</style>'
+        head = '<!doctype html><html lang="en"><meta charset="utf-8">'
+        head += f"<title>{self._title}</title><style>{_STYLE}</style>"
         page = [head, f"<h1>{self._title}</h1>", *self._parts, f"<footer>{footer}</footer></html>"]
         path.write_text("\n".join(page), encoding="utf-8")
 

@@ -101,6 +101,8 @@ def write_samples(job: SampleData, run: Run) -> None:
         buttress=0.3,
         leaf_length=0.13,
         leafy_reach=0.7,
+        shoot_reach=0.5,
+        curtains=0,
         leaf_spread=0.08,
         leaf_tilt=0.7,
         leaf_area_index=2,

@@ -117,7 +117,8 @@ def _dates(job: Season) -> list[date]:
             days.append(date(*map(int, found.groups() if found else (0, 0, 0))))
         except ValueError:
             raise PhytomassError(
-                f"{text!r} holds no date as year-month-day. Set DATES, such as 2026-08-01,2026-09-15."
+                f"{text!r} holds no date as year-month-day. Set DATES, such as "
+                "2026-08-01,2026-09-15."
             ) from None
     if twice := [day for day, count in Counter(days).items() if count > 1]:
         raise PhytomassError(f"More than one result is dated {listed(twice)}.")
@@ -160,12 +161,13 @@ def _write_curves(
     for trait, series in curves.items():
         figure, values = new_figure(9, 4), np.ma.masked_invalid(series)
         axes = figure.subplots()
-        axes.plot(days, series.T, color=MUTED, linewidth=0.5, alpha=0.5)
+        axes.plot(np.array(days), series.T, color=MUTED, linewidth=0.5, alpha=0.5)
         means = [values[[each == name for each in genotypes]].mean(axis=0) for name in named] or [
             values.mean(axis=0)
         ]
         lines = [
-            axes.plot(days, mean, "o-", **({} if named else {"color": ACCENT}))[0] for mean in means
+            axes.plot(np.array(days), mean, "o-", color=None if named else ACCENT)[0]
+            for mean in means
         ]
         figure.legend(lines, named or ["All plots"], loc="outside right upper", frameon=False)
         axes.set(ylabel=f"{trait} ({unit})" if trait == "agb" else trait, xticks=days)

@@ -1,22 +1,22 @@
 """Windows through BioNet, in batches."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
 
 from .windows import Windows
 
 
-def describe_windows(network: nn.Module, plots: Sequence[Windows]) -> list[NDArray[np.float64]]:
+def describe_windows(network: Any, plots: Sequence[Windows]) -> list[NDArray[np.float64]]:
     """For each plot, (windows, 1 + embedding): the mass and then the last hidden layer.
 
     A window that holds several times the network's points goes through as that many thinned
     copies, which are averaged.
     """
-    device, count = next(network.parameters()).device, network.architecture.points  # type: ignore[union-attr]
+    device, count = next(network.parameters()).device, network.architecture.points
     points = torch.from_numpy(np.concatenate([plot.points for plot in plots]))
     images = torch.from_numpy(np.concatenate([plot.images for plot in plots]))
     copies, size = points.shape[1] // count, 64 if device.type == "cpu" else 2048
@@ -41,11 +41,9 @@ def describe_windows(network: nn.Module, plots: Sequence[Windows]) -> list[NDArr
     return np.split(torch.cat(results).cpu().numpy().astype(float), ends[:-1])
 
 
-def complete(
-    network: nn.Module, windows: Windows
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def complete(network: Any, windows: Windows) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The points that go in for each window, and those that completion adds."""
-    device, count = next(network.parameters()).device, network.architecture.points  # type: ignore[union-attr]
+    device, count = next(network.parameters()).device, network.architecture.points
     points = windows.points[:, :: windows.points.shape[1] // count]
     with torch.inference_mode():
         estimate = network(

@@ -32,7 +32,7 @@ def window_boxes(
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """How many windows fit each way, and their boxes. They are stretched to fill the plot."""
     shape = np.maximum(np.round(size / side - 0.03), 1).astype(np.int64)
-    low = np.indices(shape).reshape(2, -1).T * size / shape
+    low = np.indices(shape.tolist()).reshape(2, -1).T * size / shape
     return shape, np.c_[low, low + size / shape]
 
 

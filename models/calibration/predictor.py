@@ -37,7 +37,8 @@ class Predictor:
         for name, (low, high) in self.ranges.items():
             floor, ceiling = (low / 5, high * 5) if name == "density" else _allowed(low, high)
             if not floor <= values[name] <= ceiling:
-                return f"outside the training range: {name} {values[name]:.3g}, trained on {low:.3g} to {high:.3g}"
+                seen = f"trained on {low:.3g} to {high:.3g}"
+                return f"outside the training range: {name} {values[name]:.3g}, {seen}"
         return None
 
 

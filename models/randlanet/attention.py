@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from .fused import SLOPE, attend_backward, attend_forward
 from .pyramid import Level
-from .shape import position_codes
+from .shape import AXIS, NORMAL, SCALE, SPREAD
 
 
 def attend(
@@ -28,13 +28,30 @@ def attend(
 def attend_with_torch(
     features: Tensor, embedding: Tensor, scorer: Tensor, level: Level, rows: slice
 ) -> Tensor:
-    codes = position_codes(level.frames, level.neighbours, rows.start, rows.stop)
-    embedded = functional.leaky_relu(torch.from_numpy(codes).to(features) @ embedding, SLOPE)
-    return pool(features, embedded, scorer, neighbours_of(level, rows, features))
+    neighbours = part_of(level, "neighbours", features)[rows]
+    codes = _position_codes(part_of(level, "frames", features), neighbours, rows)
+    return pool(features, functional.leaky_relu(codes @ embedding, SLOPE), scorer, neighbours)
 
 
-def neighbours_of(level: Level, rows: slice, beside: Tensor) -> Tensor:
-    return torch.from_numpy(level.neighbours[rows]).to(beside.device)
+def part_of(level: Level, name: str, beside: Tensor) -> Tensor:
+    """One of the level's arrays, sent once to the device of `beside`."""
+    key = f"{name} {beside.device}"
+    if key not in level.on_device:
+        level.on_device[key] = torch.from_numpy(getattr(level, name)).to(beside.device)
+    tensor: Tensor = level.on_device[key]
+    return tensor
+
+
+def _position_codes(frames: Tensor, neighbours: Tensor, rows: slice) -> Tensor:
+    own, others = frames[rows, None], functional.embedding(neighbours, frames)
+    offsets = (others[..., :3] - own[..., :3]) * own[..., SCALE, None]
+    columns = [torch.ones_like(offsets[..., 0]), *offsets.unbind(dim=2), offsets.norm(dim=2)]
+    columns.append(others[..., SPREAD] - own[..., SPREAD])
+    for start in (AXIS, NORMAL):
+        mine, theirs = own[..., start : start + 3], others[..., start : start + 3]
+        pairs = ((mine, offsets), (theirs, offsets), (mine, theirs))
+        columns += [(first * second).sum(dim=2).abs() for first, second in pairs]
+    return torch.stack(columns, dim=2)
 
 
 def pool(features: Tensor, embedded: Tensor, scorer: Tensor, neighbours: Tensor) -> Tensor:

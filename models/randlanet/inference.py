@@ -12,7 +12,7 @@ from .pyramid import Voxels, as_patch, build_levels, thin
 def wood_probability(
     network: RandLANet, xyz: NDArray[np.float64], passes: int = 1
 ) -> NDArray[np.float32]:
-    """`xyz` is (n, 3) in metres, Z up. Each further pass averages in another random sample."""
+    """`xyz` is (n, 3) in metres, Z up. Each further pass averages in another bearing and sample."""
     architecture = network.eval().architecture
     with torch.no_grad(), one_torch_thread():
         if architecture.patch:
@@ -20,9 +20,14 @@ def wood_probability(
             return _by_patches(network, voxels, passes)[voxels.of_point]
         total = np.zeros(len(xyz), np.float32)
         for draw in range(passes):
-            voxels = thin(xyz, architecture.grid, draw)
+            voxels = thin(_turned(xyz, 1.7 * draw) if draw else xyz, architecture.grid, draw)
             total += _predict(network, voxels)
     return total / np.float32(passes)
+
+
+def _turned(xyz: NDArray[np.float64], angle: float) -> NDArray[np.float64]:
+    cos, sin = np.cos(angle), np.sin(angle)
+    return xyz @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
 
 def _predict(network: RandLANet, voxels: Voxels) -> NDArray[np.float32]:

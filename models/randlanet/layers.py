@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..parallel import for_blocks
-from .attention import attend, neighbours_of, pool
+from .attention import attend, part_of, pool
 from .fused import SLOPE
 from .pyramid import Level
 from .shape import POSITION_CODE
@@ -69,8 +69,8 @@ class AbsolutePooling(nn.Module):
         self.block = max(16384 // width, 64)
 
     def forward(self, features: Tensor, level: Level, rows: slice) -> Tensor:
-        neighbours = neighbours_of(level, rows, features)
-        xyz = torch.from_numpy(level.frames).to(features.device)
+        neighbours = part_of(level, "neighbours", features)[rows]
+        xyz = part_of(level, "frames", features)
         others = functional.embedding(neighbours, xyz)
         centres = xyz[rows, None].expand_as(others)
         offsets = centres - others

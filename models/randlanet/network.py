@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .architecture import Architecture
+from .attention import part_of
 from .layers import AbsolutePooling, RelativePooling, Unit, by_blocks
 from .pyramid import Level
 from .shape import SHAPE_FEATURES
@@ -36,7 +37,7 @@ class Encoder(nn.Module):
         self.shortcut = Unit(inputs, 2 * width, activate=False)
 
     def forward(self, finer: Tensor | None, level: Level) -> Tensor:
-        features = torch.from_numpy(level.features).to(self.pool1.scorer.device)
+        features = part_of(level, "features", self.pool1.scorer)
 
         def start(rows: slice) -> Tensor:
             parts = [] if finer is None else [finer[rows]]
@@ -97,7 +98,9 @@ class RandLANet(nn.Module):
 
     def _down(self, x: Tensor, level: Level) -> Tensor:
         def strongest(rows: slice) -> Tensor:
-            neighbours = torch.from_numpy(level.neighbours[level.kept[rows]]).to(x.device)
+            neighbours = part_of(level, "neighbours", x).index_select(
+                0, part_of(level, "kept", x)[rows]
+            )
             if self.training:  # slower, but its gradient is much faster
                 return functional.embedding_bag(neighbours.long(), x, mode="max")
             return functional.embedding(neighbours.T, x).amax(dim=0)
@@ -106,7 +109,7 @@ class RandLANet(nn.Module):
 
     def _up(self, index: int, skip: Tensor, coarser: Tensor, level: Level) -> Tensor:
         def decode(rows: slice) -> Tensor:
-            above = coarser.index_select(0, torch.from_numpy(level.parent[rows]).to(skip.device))
+            above = coarser.index_select(0, part_of(level, "parent", skip)[rows])
             x: Tensor = self.decoder[index](torch.cat([skip[rows], above], dim=1))
             return x if index else self.head(x)
 

@@ -4,7 +4,7 @@ The random draw is a hash of each voxel's place, so a point's fate does not depe
 of the file, on the tile that holds it, or on the run.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Level:
     features: NDArray[np.float32]
     kept: NDArray[np.intp]  # the points that make the next level
     parent: NDArray[np.int32]  # each point's nearest in the next level
+    on_device: dict[str, Any] = field(default_factory=dict)  # a cache of copies of the above
 
 
 def thin(xyz: NDArray[np.float64], grid: float, draw: int = 0) -> Voxels:

@@ -12,7 +12,7 @@ from .lanes import kernel
 SHAPE_FEATURES = 8
 POSITION_CODE = 12
 # A frame is position (3), 1 / mean neighbour distance, main axis (3), normal (3), log of spread.
-_SCALE, _AXIS, _NORMAL, _SPREAD, _FRAME = 3, 4, 7, 10, 11
+SCALE, AXIS, NORMAL, SPREAD, _FRAME = 3, 4, 7, 10, 11
 
 Floats = NDArray[np.float32]
 
@@ -84,15 +84,15 @@ def _describe(xyz: Any, neighbours: Any, start: int, stop: int, frames: Any, fea
         axis, normal = _eigenvector(matrix, values[0]), _eigenvector(matrix, values[2])
         for index in range(3):
             frames[point, index] = xyz[point, index]
-            frames[point, _AXIS + index] = axis[index]
-            frames[point, _NORMAL + index] = normal[index]
+            frames[point, AXIS + index] = axis[index]
+            frames[point, NORMAL + index] = normal[index]
             features[point, index] = math.sqrt(values[index])
-        frames[point, _SCALE] = 1 / max(reach * share, 1e-5)
-        frames[point, _SPREAD] = math.log(total) / 2
+        frames[point, SCALE] = 1 / max(reach * share, 1e-5)
+        frames[point, SPREAD] = math.log(total) / 2
         features[point, 3] = abs(axis[2])
         features[point, 4] = abs(axis[0] * normal[1] - axis[1] * normal[0])
         features[point, 5] = abs(normal[2])
-        features[point, 6] = frames[point, _SPREAD]
+        features[point, 6] = frames[point, SPREAD]
         features[point, 7] = math.sqrt((x * x + y * y + z * z) * unit)
 
 
@@ -107,7 +107,7 @@ def _along(frames: Any, point: int, column: int, x: float, y: float, z: float) -
 @kernel
 def fill_position_code(frames: Any, neighbours: Any, point: int, code: Any) -> None:
     """Write `code` (neighbours, POSITION_CODE) for one point. It holds no absolute coordinate."""
-    scale = frames[point, _SCALE]
+    scale = frames[point, SCALE]
     for rank in range(neighbours.shape[1]):
         other = np.uint32(neighbours[point, rank])
         x = (frames[other, 0] - frames[point, 0]) * scale
@@ -116,18 +116,9 @@ def fill_position_code(frames: Any, neighbours: Any, point: int, code: Any) -> N
         code[rank, 0] = 1  # carries the bias
         code[rank, 1], code[rank, 2], code[rank, 3] = x, y, z
         code[rank, 4] = np.sqrt(x * x + y * y + z * z)
-        code[rank, 5] = frames[other, _SPREAD] - frames[point, _SPREAD]
-        for slot, column in ((6, _AXIS), (9, _NORMAL)):
+        code[rank, 5] = frames[other, SPREAD] - frames[point, SPREAD]
+        for slot, column in ((6, AXIS), (9, NORMAL)):
             u, v, w = frames[other, column], frames[other, column + 1], frames[other, column + 2]
             code[rank, slot] = _along(frames, point, column, x, y, z)
             code[rank, slot + 1] = _along(frames, other, column, x, y, z)
             code[rank, slot + 2] = _along(frames, point, column, u, v, w)
-
-
-@kernel
-def position_codes(frames: Any, neighbours: Any, start: int, stop: int) -> Any:
-    """The position codes of a run of points: (points, neighbours, POSITION_CODE)."""
-    codes = np.empty((stop - start, neighbours.shape[1], POSITION_CODE), np.float32)
-    for point in range(start, stop):
-        fill_position_code(frames, neighbours, point, codes[point - start])
-    return codes

@@ -21,7 +21,7 @@ def to_model_file(network: RandLANet, about: dict[str, Any]) -> ModelFile:
 
 
 def to_network(model: ModelFile) -> RandLANet:
-    sizes = {
+    sizes: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v for k, v in model.about["architecture"].items()
     }
     architecture = Architecture(**sizes)

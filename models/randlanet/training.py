@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -48,14 +49,23 @@ def train(
     clouds: Sequence[LabelledCloud],
     recipe: Recipe,
     after_step: Callable[[int, float], None],
+    checkpoint: Path | None = None,
 ) -> None:
-    """Train in place. `after_step` is given the steps done and the last loss."""
+    """Train in place. `after_step` is given the steps done and the last loss.
+
+    With a `checkpoint`, an interrupted run goes on from it to the same result.
+    """
     architecture = network.architecture
     optimiser = torch.optim.AdamW(
         network.parameters(), weight_decay=recipe.weight_decay, fused=True
     )
+    first = 0
+    if checkpoint and checkpoint.exists():
+        first, weights, moments = torch.load(checkpoint, weights_only=True)
+        network.load_state_dict(weights)
+        optimiser.load_state_dict(moments)
     with one_torch_thread():
-        for step in range(recipe.steps):
+        for step in range(first, recipe.steps):
             warmth = min((step + 1) / 50, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
             warmth = warmth if recipe.decay is None else recipe.decay**step
             optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * warmth)
@@ -74,6 +84,10 @@ def train(
             loss.backward()
             optimiser.step()
             after_step(step + 1, loss.item())
+            if checkpoint and (step % 500 == 499 or step + 1 == recipe.steps):
+                aside = checkpoint.with_suffix(".partial")
+                torch.save((step + 1, network.state_dict(), optimiser.state_dict()), aside)
+                aside.replace(checkpoint)
     network.eval()
 
 

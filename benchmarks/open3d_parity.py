@@ -1,0 +1,39 @@
+"""Compare our logits with Open3D-ML's, on a checkpoint that it saved, with its patch and neighbours."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from timing import SHARED, WORK, run_open3d
+
+from phytomass.models.randlanet.pyramid import Level
+from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
+
+
+def main() -> None:
+    checkpoint = WORK / "open3d.pth"
+    run_open3d(
+        Path(__file__).with_name("open3d_reference.py"),
+        SHARED / "data/trees/stands/lodgepole_pine.laz",
+        checkpoint,
+    )
+    theirs, network = (
+        np.load(checkpoint.with_suffix(".npz")),
+        to_network(load_leaf_wood_model(checkpoint)),
+    )
+    levels = []
+    for level, ratio in enumerate(network.architecture.ratios):
+        xyz, neighbours, parent = (
+            theirs[f"{name}{level}"] for name in ("coords", "neighbor_indices", "interp_idx")
+        )
+        levels.append(Level(neighbours, xyz, xyz, np.arange(len(xyz) // ratio), parent[:, 0]))
+    with torch.no_grad():
+        difference = np.abs(network(levels).numpy() - theirs["logits"]).max()
+    print(
+        f"Greatest difference {difference:.1e}, among logits of up to "
+        f"{np.abs(theirs['logits']).max():.1f}."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import phytomass
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    os.environ["PHYTOMASS_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    data = ROOT.parent / "shared/data"
+    if not data.is_dir():
+        pytest.skip("this checkout has no ../shared with the public data")
+    return data
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A simulated trial of 24 plots, and a simulated tree."""
+    return phytomass.sampledata(output=tmp_path_factory.mktemp("samples"), ranges=3, rows=8)[
+        "output"
+    ]
+
+
+@pytest.fixture(scope="session")
+def trial(samples):
+    return {"input": samples / "trial.laz", "plots": samples / "plots.gpkg"}
+
+
+@pytest.fixture(scope="session")
+def calibrated(trial, tmp_path_factory):
+    return phytomass.trainbiomass(
+        **trial, measured="true_agb", output=tmp_path_factory.mktemp("model") / "m.safetensors"
+    )
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, **options):
+        command = [sys.executable, ROOT / "__main__.py", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+    return run

@@ -1,0 +1,154 @@
+"""Run inside the QGIS desktop by test_qgis.py. It works the dialogs, and notes what it sees."""
+
+import json
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import processing
+import psutil
+from qgis import core
+from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.PyQt.QtWidgets import QProgressBar
+from qgis.utils import iface
+
+FOLDER = Path(os.environ["DESKTOP_FOLDER"])
+seen = {}
+
+
+def wait(until=lambda: False, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not until() and time.monotonic() < deadline:
+        loop = QEventLoop()
+        QTimer.singleShot(30, loop.quit)
+        loop.exec()
+
+
+def shoot(widget, name):
+    wait(seconds=1.5)
+    widget.grab().save(str(FOLDER / f"{name}.png"))
+
+
+def open_dialog(algorithm, **values):
+    dialog = processing.createAlgorithmDialog(f"phytomass:{algorithm}", values)
+    dialog.resize(1000, 720)
+    dialog.show()
+    return dialog
+
+
+def run_dialog(dialog):
+    """The layers that it loads, by provider."""
+    project, finished = core.QgsProject.instance(), []
+    before = set(project.mapLayers())
+    dialog.algorithmFinished.connect(lambda *outcome: finished.append(outcome))
+    dialog.runButton().click()
+    wait(lambda: finished and dialog.runButton().isEnabled())
+    dialog.close()
+    return {
+        layer.providerType(): layer
+        for key, layer in project.mapLayers().items()
+        if key not in before
+    }
+
+
+def engines():
+    return [
+        child
+        for child in psutil.Process().children()
+        if child.status() != "zombie" and "--child" in child.cmdline()
+    ]
+
+
+def breeder():
+    plots = iface.addVectorLayer(str(FOLDER / "plots.gpkg"), "plots", "ogr")
+    trial = {"INPUT": str(FOLDER / "trial.laz"), "PLOTS": plots}
+    dialog = open_dialog(
+        "biomass", **trial, MODEL=str(FOLDER / "model.safetensors"), RASTER="TEMPORARY_OUTPUT"
+    )
+    shoot(dialog, "dialog")
+    seen["progress"] = []
+    dialog.findChild(QProgressBar, "progressBar").valueChanged.connect(seen["progress"].append)
+    loaded = run_dialog(dialog)
+    result = loaded["ogr"]
+    seen["raster"] = loaded["gdal"].renderer().type()
+    seen["plots"] = {
+        "count": result.featureCount(),
+        "alias": result.fields().field("agb").alias(),
+        "legend": [item.label() for item in result.renderer().legendSymbolItems()],
+    }
+    core.QgsProject.instance().removeMapLayer(loaded["gdal"])
+    iface.mapCanvas().setExtent(result.extent().buffered(1))
+    shoot(iface.mainWindow(), "biomass")
+    plots.selectByIds([3, 5])
+    trial["PLOTS"] = core.QgsProcessingFeatureSourceDefinition(plots.id(), True)
+    seen["selected"] = sorted(
+        feature["plot"]
+        for feature in run_dialog(open_dialog("plottraits", **trial))["ogr"].getFeatures()
+    )
+    core.QgsProject.instance().removeAllMapLayers()
+
+
+def ecologist():
+    (cloud,) = run_dialog(
+        open_dialog(
+            "leafwood", INPUT=str(FOLDER / "tree.laz"), OUTPUT=str(FOLDER / "leaf and wood.laz")
+        )
+    ).values()
+    wait(cloud.dataProvider().hasValidIndex, 60)
+    iface.mapCanvas().setExtent(cloud.extent().buffered(1))
+    iface.mapCanvas().refresh()
+    shoot(iface.mainWindow(), "leafwood")
+    seen["cloud"] = {
+        "attribute": cloud.renderer().attribute(),
+        "present": cloud.attributes().indexOf("wood") >= 0,
+        "legend": [category.label() for category in cloud.renderer().categories()],
+    }
+
+
+def cancel():
+    (out := FOLDER / "cancelled").mkdir()
+    dialog = open_dialog(
+        "trainleafwood",
+        INPUT=str(FOLDER / "tree.laz"),
+        STEPS=100_000,
+        OUTPUT=str(out / "m.safetensors"),
+    )
+    dialog.runButton().click()
+    wait(lambda: dialog.findChild(QProgressBar, "progressBar").value() >= 5)
+    before = len(engines())
+    dialog.cancelButton().click()
+    wait(dialog.runButton().isEnabled, 30)
+    seen["cancelled"] = {
+        "children_before": before,
+        "children_after": len(engines()),
+        "files": [p.name for p in out.iterdir()],
+    }
+    dialog.close()
+
+
+def every_dialog():
+    seen["dialogs"] = 0
+    for algorithm in (
+        core.QgsApplication.processingRegistry().providerById("phytomass").algorithms()
+    ):
+        dialog = open_dialog(algorithm.name())
+        seen["dialogs"] += dialog.isVisible() and len(algorithm.shortHelpString()) > 100
+        dialog.grab().save(str(FOLDER / f"dialog_{algorithm.name()}.png"))
+        dialog.close()
+
+
+def session():
+    try:
+        iface.mainWindow().resize(1200, 760)
+        for step in (breeder, ecologist, cancel, every_dialog):
+            step()
+        seen["heavy_modules"] = sorted({"torch", "rasterio", "laspy", "numba"} & sys.modules.keys())
+    except BaseException:
+        seen["error"] = traceback.format_exc()
+    (FOLDER / "seen.json").write_text(json.dumps(seen))
+    os._exit(0)
+
+
+QTimer.singleShot(500, session)

@@ -1,0 +1,59 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import os
+import signal
+
+import laspy
+import numpy as np
+import pytest
+from helpers import column
+
+import phytomass
+from phytomass.algorithms.steps import measuring
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as running:
+        yield running
+
+
+def test_plots_on_a_cluster_equal_the_local_run(cluster, trial, calibrated, tmp_path, monkeypatch):
+    monkeypatch.setattr(measuring, "_BATCH_POINTS", 40_000)
+    masses = [
+        column(
+            phytomass.biomass(
+                **trial, model=calibrated["output"], scheduler=address, output=tmp_path / "b.csv"
+            )["output"],
+            "agb",
+        )
+        for address in (None, cluster.scheduler_address)
+    ]
+    np.testing.assert_allclose(*masses, rtol=1e-5)
+    assert cluster.scheduler.n_tasks >= 6
+
+
+def test_tiles_equal_the_local_run_though_a_worker_is_killed(cluster, samples, tmp_path):
+    victims = [cluster.workers[0].pid]
+
+    def kill_halfway(share):
+        if share > 0.3 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    settings = {"input": samples / "tree.laz", "tile_points": 40_000, "passes": 1}
+    phytomass.leafwood(
+        **settings,
+        output=tmp_path / "far.laz",
+        scheduler=cluster.scheduler_address,
+        progress=kill_halfway,
+    )
+    phytomass.leafwood(**settings, output=tmp_path / "here.laz")
+    assert not victims
+    assert (
+        laspy.read(tmp_path / "far.laz").points.array.tobytes()
+        == laspy.read(tmp_path / "here.laz").points.array.tobytes()
+    )

@@ -1,0 +1,183 @@
+"""The plugin in the real qgis_process and the real desktop."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import laspy
+import numpy as np
+import pytest
+import rasterio
+from helpers import ROOT, box, column, qgis_process, read_layer, write_plots
+
+from phytomass.algorithms.registry import ALGORITHMS
+from phytomass.tools.dev import write_zip
+
+
+def test_every_algorithm_is_listed():
+    listing = json.loads(subprocess.check_output(["qgis_process", "list", "--json"]))
+    assert set(listing["providers"]["phytomass"]["algorithms"]) == {
+        f"phytomass:{name}" for name in (*ALGORITHMS, "trialtobiomass")
+    }
+
+
+def test_both_jobs_run(samples, tmp_path):
+    trial = {"INPUT": samples / "trial.laz", "PLOTS": samples / "plots.gpkg"}
+    trained = qgis_process(
+        "trainbiomass",
+        **trial,
+        TABLE=samples / "cuts.csv",
+        MEASURED="cut_agb",
+        OUTPUT=tmp_path / "m.safetensors",
+    ).results
+    assert trained["PLOTS_USED"] == 16
+    qgis_process("biomass", **trial, MODEL=trained["OUTPUT"], OUTPUT=tmp_path / "b.csv")
+    assert (
+        np.corrcoef(column(tmp_path / "b.csv", "agb"), column(tmp_path / "b.csv", "true_agb"))[0, 1]
+        > 0.7
+    )
+    qgis_process("leafwood", INPUT=samples / "tree.laz", OUTPUT=tmp_path / "w.laz")
+    cloud = laspy.read(tmp_path / "w.laz")
+    assert np.mean(cloud.wood == cloud.label) > 0.9
+
+
+@pytest.mark.parametrize("bands", ["density,height", ["density", "height"]])
+def test_text_clouds_and_named_choices(bands, tmp_path):
+    np.savetxt(tmp_path / "c.txt", np.random.default_rng(0).random((5000, 3)) * 1000)
+    done = qgis_process(
+        "birdseye",
+        INPUT=tmp_path / "c.txt",
+        UNITS="mm",
+        BANDS=bands,
+        RESOLUTION=0.5,
+        OUTPUT=tmp_path / "o.tif",
+    )
+    with rasterio.open(done.results["OUTPUT"]) as raster:
+        assert (raster.descriptions, raster.shape) == (("density", "height"), (2, 2))
+
+
+def test_a_failure_gives_its_cause_and_no_output(samples, tmp_path):
+    far = write_plots(tmp_path / "far.gpkg", [box(0, 0, 1, 1)])
+    for cloud, plots, cause in (
+        (tmp_path / "none.laz", far, "none.laz does not exist"),
+        (samples / "trial.laz", tmp_path / "none.gpkg", "none.gpkg does not exist"),
+        (samples / "trial.laz", far, "No plot overlaps"),
+    ):
+        done = qgis_process("plottraits", INPUT=cloud, PLOTS=plots, OUTPUT=tmp_path / "o.gpkg")
+        assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (
+            1,
+            True,
+            False,
+        )
+        assert list(tmp_path.iterdir()) == [far]
+
+
+def test_the_shipped_model_goes_from_corners_to_biomass(samples, tmp_path):
+    done = qgis_process(
+        "trialtobiomass",
+        INPUT=samples / "trial.laz",
+        CORNERS=samples / "corners.gpkg",
+        RANGES=3,
+        ROWS=8,
+        RANGE_ALLEY=0.8,
+        ROW_ALLEY=0.5,
+        TABLE=samples / "cuts.csv",
+        MEASURED="cut_agb",
+        biomass=tmp_path / "b.gpkg",
+        model=tmp_path / "m.safetensors",
+    )
+    assert done.returncode == 0, done.stderr
+    layer, truth = read_layer(tmp_path / "b.gpkg"), read_layer(samples / "plots.gpkg")["true_agb"]
+    assert np.corrcoef(layer["agb"], truth[layer["plot"].astype(int) - 1])[0, 1] > 0.7
+
+
+@pytest.fixture
+def profile(tmp_path):
+    """The unzipped plugin in a profile with an awkward path, and the variables that select it."""
+    folder = tmp_path / "Zoë's QGIS"
+    write_zip(tmp_path / "phytomass.zip")
+    zipfile.ZipFile(tmp_path / "phytomass.zip").extractall(
+        folder / "profiles/default/python/plugins"
+    )
+    (settings := folder / "profiles/default/QGIS/QGIS3.ini").parent.mkdir()
+    settings.write_text("[PythonPlugins]\nphytomass=true\n")
+    paths = [
+        path
+        for path in os.environ["PYTHONPATH"].split(os.pathsep)
+        if path != os.environ["PHYTOMASS_PLUGINS"]
+    ]
+    return {
+        "QGIS_CUSTOM_CONFIG_PATH": str(folder),
+        "PYTHONPATH": os.pathsep.join(paths),
+        "PHYTOMASS_HOME": str(folder / "engine"),
+    }
+
+
+def test_setup_adopts_a_python_and_shields_it_from_qgiss_variables(profile, samples, tmp_path):
+    hostile = profile | {
+        "PYTHONHOME": sys.prefix,
+        "PROJ_DATA": str(tmp_path),
+        "GDAL_DATA": str(tmp_path),
+    }
+    assert "not a Python" in qgis_process("setup", hostile, PYTHON=tmp_path / "none").stderr
+    assert qgis_process("setup", hostile, PYTHON=sys.executable).returncode == 0
+    assert (tmp_path / "Zoë's QGIS/engine/engine.txt").read_text() == sys.executable
+    done = qgis_process(
+        "plottraits",
+        hostile,
+        INPUT=samples / "trial.laz",
+        PLOTS=samples / "plots.gpkg",
+        OUTPUT=tmp_path / "é.csv",
+    )
+    assert done.results["MEASURED"] == 24
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="the desktop test needs xvfb-run")
+def test_the_desktop_runs_cancels_and_styles(samples, calibrated, tmp_path):
+    for name in ("trial.laz", "plots.gpkg", "tree.laz"):
+        shutil.copy(samples / name, tmp_path)
+    shutil.copy(calibrated["output"], tmp_path / "model.safetensors")
+    (settings := tmp_path / "qgis/profiles/default/QGIS/QGIS3.ini").parent.mkdir(parents=True)
+    settings.write_text(
+        "[PythonPlugins]\nphytomass=true\nprocessing=true\n[qgis]\ncheckVersion=false\n"
+        "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n"
+    )
+    command = [
+        "xvfb-run",
+        "-a",
+        "-s",
+        "-screen 0 1400x900x24",
+        "qgis",
+        "--nologo",
+        "--noversioncheck",
+        "--profiles-path",
+        tmp_path / "qgis",
+    ]
+    variables = os.environ | {"QT_QPA_PLATFORM": "xcb", "DESKTOP_FOLDER": str(tmp_path)}
+    subprocess.run(
+        [*command, "--code", ROOT / "tests/desktop_session.py"],
+        env=variables,
+        timeout=400,
+        check=False,
+    )
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert "error" not in seen, seen["error"]
+    assert seen["heavy_modules"] == []
+    assert 0 < min(step for step in seen["progress"] if step) < max(seen["progress"]) == 100
+    assert seen["plots"]["count"] == 24
+    assert seen["plots"]["alias"] == "Biomass (g/m2)"
+    assert seen["plots"]["legend"][0].endswith("g/m2") and seen["plots"]["legend"][-1].startswith(
+        "No value"
+    )
+    assert seen["raster"] == "singlebandpseudocolor"
+    assert seen["selected"] == [3, 5]
+    assert seen["cloud"] == {
+        "attribute": "wood",
+        "present": True,
+        "legend": ["Leaf", "Wood", "Not vegetation"],
+    }
+    assert seen["cancelled"] == {"children_before": 1, "children_after": 0, "files": []}
+    assert seen["dialogs"] == len(ALGORITHMS) + 1

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from phytomass.models.randlanet.architecture import PAPER, Architecture
+from phytomass.models.randlanet.attention import attend, attend_with_torch
+from phytomass.models.randlanet.inference import wood_probability
+from phytomass.models.randlanet.network import RandLANet
+from phytomass.models.randlanet.pyramid import as_patch, build_levels, thin
+from phytomass.models.randlanet.scores import confusion_matrix, scores
+from phytomass.models.randlanet.training import lovasz
+
+seeds = st.integers(0, 1000)
+
+
+def cloud(seed, count):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(count, 3)) * rng.uniform(0.01, 2, 3)
+
+
+def levels_of(xyz):
+    return build_levels(thin(xyz, 0.02), Architecture())
+
+
+@given(seeds, st.integers(1, 1500))
+def test_neighbours_and_parents_match_brute_force(seed, count):
+    for level in levels_of(cloud(seed, count)):
+        xyz = level.frames[:, :3]
+        distances, known = cdist(xyz, xyz), min(len(xyz), 16)
+        found = np.take_along_axis(distances, level.neighbours[:, :known], axis=1)
+        np.testing.assert_allclose(found, np.sort(distances)[:, :known], atol=1e-5)
+        to_kept = distances[:, level.kept]
+        np.testing.assert_allclose(
+            to_kept[np.arange(len(xyz)), level.parent], to_kept.min(axis=1), atol=1e-5
+        )
+
+
+@given(seeds)
+def test_thinning_ignores_order_and_keeps_each_point_near_its_voxel(seed):
+    xyz = cloud(seed, 2000) / 10
+    order = np.random.default_rng(seed).permutation(len(xyz))
+    first, second = thin(xyz, 0.02), thin(xyz[order], 0.02)
+    assert (first.of_point[order] == second.of_point).all()
+    assert (first.luck == second.luck).all()
+    assert np.ptp(first.centres[first.of_point] - xyz, axis=0).max() < 0.042
+
+
+def test_shape_features_match_numpy():
+    level = levels_of(cloud(1, 3000))[0]
+    around = level.frames[:, :3].astype(float)[level.neighbours]
+    centred = around - around.mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred / 16)
+    total = values.sum(axis=1, keepdims=True)
+    offset = np.linalg.norm(around.mean(axis=1) - around[:, 0], axis=1, keepdims=True)
+    expected = np.c_[
+        np.sqrt(values / total)[:, ::-1],
+        np.abs(vectors[:, 2, ::-1]),
+        np.log(total) / 2,
+        offset / np.sqrt(total),
+    ]
+    np.testing.assert_allclose(level.features, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("half", [8, 24, 32])
+def test_fused_attention_and_its_gradients_match_torch(half):
+    torch.manual_seed(0)
+    level = levels_of(cloud(2, 700))[0]
+    shapes = (len(level.frames), half), (12, half), (2 * half, 2 * half)
+    inputs = [torch.randn(shape).mul(0.5).requires_grad_() for shape in shapes]
+    results = []
+    for function in (attend, attend_with_torch):
+        pooled = function(*inputs, level, slice(100, 600))
+        results.append([pooled, *torch.autograd.grad(pooled.square().sum(), inputs)])
+    for fused, plain in zip(*results, strict=True):
+        assert (fused - plain).abs().max() < 1e-4 * plain.abs().max()
+
+
+@pytest.mark.parametrize("architecture", [Architecture(), PAPER], ids=["compact", "paper"])
+def test_blocks_with_folded_norms_equal_the_plain_network(architecture):
+    torch.manual_seed(0)
+    voxels = thin(cloud(3, 9000) * 3, 0.02)
+    if architecture.patch:
+        voxels = as_patch(voxels, np.arange(len(voxels.codes)), 9216, np.random.default_rng(0))
+    levels, network = build_levels(voxels, architecture), RandLANet(architecture)
+    with torch.no_grad():
+        network(levels)  # gives the norms some statistics
+        blocked = network.eval()(levels)
+        network.train()
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm1d | torch.nn.Dropout):
+                module.eval()
+        torch.testing.assert_close(blocked, network(levels), atol=1e-4, rtol=1e-4)
+
+
+def test_the_papers_sampler_reaches_every_point():
+    small = Architecture((16, 32), (4, 2), stem=3, patch=1024)
+    probability = wood_probability(RandLANet(small), cloud(4, 6000) * 3)
+    assert ((probability > 0) & (probability < 1)).all()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_the_gpu_agrees_with_the_cpu():
+    network, xyz = RandLANet(Architecture()), cloud(5, 50_000)
+    on_cpu = wood_probability(network, xyz)
+    np.testing.assert_allclose(wood_probability(network.cuda(), xyz), on_cpu, atol=1e-3)
+
+
+def test_scores_reproduce_the_papers_table_4_from_its_table_3():
+    result = scores(np.array([[7378, 346], [174, 2101]]))
+    assert [
+        round(result[name], 1) for name in ("miou", "accuracy", "wood_iou", "wood_precision")
+    ] == [86.8, 94.8, 80.2, 85.9]
+
+
+def test_unlabelled_points_are_not_scored():
+    assert confusion_matrix(np.array([0, 1, 1, 255]), np.array([1, 1, 0, 1])).tolist() == [
+        [0, 1],
+        [1, 1],
+    ]
+
+
+def test_lovasz_of_hard_errors_is_one_less_iou():
+    errors, member = torch.tensor([1.0, 1, 0, 0, 0]), torch.tensor([1.0, 0, 1, 1, 0])
+    assert lovasz(errors, member) == pytest.approx(1 - 2 / 4)
