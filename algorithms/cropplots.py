@@ -20,7 +20,7 @@ class CropPlots(ReadsPlots):
     group = PLOTS
     figures = {"files": "Files written"}
 
-    plots: Path | None = required_plots()
+    plots: Path = required_plots()
     id_field: str | None = declare(
         Kind.FIELD,
         "Plot id",

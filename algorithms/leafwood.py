@@ -71,6 +71,7 @@ class LeafWood(ReadsClouds):
         Kind.NEW_CLOUD,
         "Wood only",
         "For volume tools. With several trees, a folder of this name with a file for each.",
+        style="wood",
     )
     raster: Path | None = declare(
         Kind.NEW_RASTER, "Height and wood share", "Seen from above.", style="height"

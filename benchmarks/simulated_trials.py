@@ -117,7 +117,7 @@ def one_calibration(
 def completion() -> None:
     """On canopies that pre-training never drew, with as many points from the scan as from completion."""
     network, distances = to_network(MODEL), defaultdict(list)
-    for example in (each for seed in range(10**6, 10**6 + 60) for each in simulate(seed, scans=1)):
+    for example in (each for seed in range(10**6, 10**6 + 25) for each in simulate(seed, scans=1)):
         assert example.hidden is not None
         for name, points in zip(
             ("scan", "completion"), complete(network, example.windows), strict=True

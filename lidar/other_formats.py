@@ -1,6 +1,5 @@
 """Every format but LAS, parsed once into scratch space and then served as LAS records."""
 
-import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -79,7 +78,8 @@ class ConvertedFile:
             if values.dtype.kind == "f" and (values != np.round(values)).any():
                 self._fractional.add(name)
         self._batches.append(self._scratch.tell())
-        pickle.dump(columns, self._scratch)
+        for name in self._low:
+            np.save(self._scratch, columns[name])
 
     def _describe(self, count: int) -> tuple[laspy.LasHeader, dict[str, str]]:
         """A header that holds every column, and the dimension that each goes to."""
@@ -117,7 +117,7 @@ class ConvertedFile:
     ) -> Iterator[laspy.ScaleAwarePointRecord]:
         for position in self._batches:
             self._scratch.seek(position)
-            columns = pickle.load(self._scratch)  # nosec B301: written above, to a nameless file
+            columns = {name: np.load(self._scratch) for name in self._low}
             points = laspy.ScaleAwarePointRecord.zeros(len(columns["x"]), header=self.header)
             points.x, points.y, points.z = (columns[axis].astype(float) for axis in "xyz")
             points.return_number[:] = points.number_of_returns[:] = 1

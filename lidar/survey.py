@@ -62,7 +62,7 @@ class Survey:
             points, plots = index.pairs(chunk.xyz) if index else (every, np.zeros_like(every))
             rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
             self._points.add(plots, rows.view(_POINT).ravel())
-        self.polygons = polygons
+        self._polygons = np.array([]) if polygons is None else polygons
         if self.counts.any():
             self.terrain = build_terrain(cloud, cells, terrain)
             self._trees = canopy_height(cloud, self.terrain, report=report) > TREE_HEIGHT
@@ -73,9 +73,8 @@ class Survey:
         return points
 
     def __iter__(self) -> Iterator[PlotCloud]:
-        assert self.polygons is not None
         for plot, origin in enumerate(self._origins[:, :2]):
-            outline = shapely.transform(self.polygons[plot], lambda xy, at=origin: xy - at)
+            outline = shapely.transform(self._polygons[plot], lambda xy, at=origin: xy - at)
             yield to_plot_frame(
                 self._fetch(plot), outline, int(self.counts[plot]), self._trees, origin
             )

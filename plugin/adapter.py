@@ -17,8 +17,10 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..algorithms.base import Algorithm
 from ..algorithms.options import BIOMASS, PLOTS
+from ..algorithms.parameters import Kind, Parameter
 from ..algorithms.setup import Setup
 from .definitions import definitions
+from .indexing import indexed
 from .launcher import NOT_SET_UP, engine_python, launch, own_python
 from .values import Values
 
@@ -92,8 +94,9 @@ class Adapter(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback,
     ) -> bool:
         # Layers may be touched only here, on the thread that owns them.
-        values = Values(self, parameters, context, feedback)
-        self._values, self._protected = values.of(self.declaration.parameters()), values.layer_files
+        values = Values(self, parameters, context)
+        self._values = values.of([p for p in self.declaration.parameters() if not p.is_output])
+        self._protected = values.layer_files
         return True
 
     def processAlgorithm(
@@ -105,24 +108,32 @@ class Adapter(QgsProcessingAlgorithm):
         python = self._python()
         if python is None:
             raise QgsProcessingException(NOT_SET_UP)
+        # Here, because only this context's list of layers to load is kept.
+        outputs = [p for p in self.declaration.parameters() if p.is_output]
+        self._values |= Values(self, parameters, context).of(outputs)
         request = {"algorithm": self.name(), "values": self._values, "protected": self._protected}
-        self._results = launch(python, request, feedback)
-        return {name.upper(): value for name, value in self._results.items()}
+        results = launch(python, request, feedback)
+        self._arrange_loading(outputs, results, context, feedback)
+        return {name.upper(): value for name, value in results.items()}
 
-    def postProcessAlgorithm(
-        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> dict[str, Any]:
+    def _arrange_loading(
+        self,
+        outputs: list[Parameter],
+        results: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> None:
         from .styles import styler
 
         to_load = context.layersToLoadOnCompletion()
-        for parameter in self.declaration.parameters():
+        for parameter in outputs:
             path = self._values[parameter.name]
-            if parameter.is_output and path in to_load:
-                if not Path(
-                    self._results.get(parameter.name, "")
-                ).is_file():  # it became a folder of clouds
-                    del to_load[path]
-                elif parameter.style:
-                    to_load[path].setPostProcessor(styler(parameter.style))
+            details = to_load.pop(path, None)
+            if details is None or not Path(results.get(parameter.name, "")).is_file():
+                continue  # not wanted, or it became a folder of clouds
+            if parameter.style:
+                details.setPostProcessor(styler(parameter.style))
+            to_load[
+                str(indexed(Path(path), feedback)) if parameter.kind is Kind.NEW_CLOUD else path
+            ] = details
         context.setLayersToLoadOnCompletion(to_load)
-        return {}

@@ -36,6 +36,7 @@ _Cloud = _lenient(core.QgsProcessingParameterPointCloudLayer)
 _Features = _lenient(core.QgsProcessingParameterFeatureSource)
 _Layers = _lenient(core.QgsProcessingParameterMultipleLayers)
 _Enum = _lenient(core.QgsProcessingParameterEnum)
+_File = _lenient(core.QgsProcessingParameterFile)
 _Crs = _lenient(core.QgsProcessingParameterCrs)
 _ANY_TABLE = core.QgsProcessing.SourceType.TypeVector
 _WITH_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
@@ -96,7 +97,7 @@ def _input(parameter: Parameter) -> Any:
         Kind.CLOUD: _Cloud,
         Kind.CRS: _Crs,
         Kind.FLAG: core.QgsProcessingParameterBoolean,
-        Kind.FILE: core.QgsProcessingParameterFile,
+        Kind.FILE: _File,
     }
     return plain.get(kind, core.QgsProcessingParameterString)(key, label, **usual)
 

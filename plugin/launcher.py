@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import queue
-import subprocess
+import subprocess  # nosec B404
 import sys
 import tempfile
 import threading
@@ -61,7 +61,7 @@ def launch(
     )
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as chatter:
         try:
-            child = subprocess.Popen(
+            child = subprocess.Popen(  # nosec B603
                 [str(python), str(ROOT / "__main__.py"), "--child"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -91,9 +91,8 @@ def launch(
 
 
 def _converse(
-    child: subprocess.Popen[bytes], request: dict[str, Any], feedback: QgsProcessingFeedback
+    child: Any, request: dict[str, Any], feedback: QgsProcessingFeedback
 ) -> dict[str, Any]:
-    assert child.stdin and child.stdout
     with suppress(BrokenPipeError):  # it died at once, and its status will say so
         os.write(child.stdin.fileno(), json.dumps(request).encode() + b"\n")
     lines: queue.Queue[bytes] = queue.Queue()

@@ -43,23 +43,13 @@ def apply_style(layer: core.QgsMapLayer, style: str) -> None:
 
 
 def _style_points(layer: core.QgsPointCloudLayer) -> None:
-    def colour() -> None:
-        categories = [
-            core.QgsPointCloudCategory(value, QColor(rgb), label)
-            for value, label, rgb in POINT_CLASSES
-        ]
-        renderer = core.QgsPointCloudClassifiedRenderer("wood", categories)
-        renderer.setPointSize(0.5)
-        renderer.setDrawOrder2d(core.Qgis.PointCloudDrawOrder.BottomToTop)
-        layer.setRenderer(renderer)
-        layer.triggerRepaint()
-
-    colour()
-    provider = layer.dataProvider()
-    if (
-        provider and not provider.hasValidIndex()
-    ):  # QGIS may restyle a plain LAZ once it has indexed it
-        provider.indexGenerationStateChanged.connect(lambda state: colour())
+    categories = [
+        core.QgsPointCloudCategory(value, QColor(rgb), label) for value, label, rgb in POINT_CLASSES
+    ]
+    renderer = core.QgsPointCloudClassifiedRenderer("wood", categories)
+    renderer.setPointSize(0.5)
+    renderer.setDrawOrder2d(core.Qgis.PointCloudDrawOrder.BottomToTop)
+    layer.setRenderer(renderer)
 
 
 def _style_raster(layer: core.QgsRasterLayer) -> None:

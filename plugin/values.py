@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
-    QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProperty,
@@ -34,14 +34,8 @@ class Values:
         algorithm: QgsProcessingAlgorithm,
         given: dict[str, Any],
         context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback,
     ) -> None:
-        self._algorithm, self._given, self._context, self._feedback = (
-            algorithm,
-            given,
-            context,
-            feedback,
-        )
+        self._algorithm, self._given, self._context = algorithm, given, context
         self.layer_files: list[
             str
         ] = []  # behind the layers that were exported; no output may replace them
@@ -49,7 +43,7 @@ class Values:
     def of(self, parameters: list[Parameter]) -> dict[str, Any]:
         values = {parameter.name: self._value(parameter) for parameter in parameters}
         cloud = self._layer(self._raw("INPUT")) if "crs" in values else None
-        if self._raw(FOLDER_KEY):
+        if "input" in values and self._raw(FOLDER_KEY):
             values["input"] = self._raw(FOLDER_KEY)
         elif cloud and cloud.crs().isValid() and cloud.crs() != cloud.dataProvider().crs():
             values["crs"] = values["crs"] or _crs_text(cloud.crs())  # the user assigned it
@@ -112,7 +106,9 @@ class Values:
     def _file(self, value: Any) -> str:
         layer = self._layer(value)
         if layer is None:
-            return str(value)
+            return re.sub(
+                r"^(pdal|copc|ept|vpc|gdal)://", "", str(value)
+            )  # as QGIS's history has it
         parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
         path = parts.get("path") or layer.source()
         return f"{path}|layername={parts['layerName']}" if parts.get("layerName") else str(path)

@@ -3,7 +3,7 @@
 The middle of each range gives about the mean masses of the SGCBP trial (CSIRO) by stage and density.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,22 +57,29 @@ def random_crop(rng: np.random.Generator) -> Crop:
     )
 
 
-def variety(crop: Crop, rng: np.random.Generator) -> Crop:
+# How the lines of one trial differ: the standard deviations of logarithms.
+DIVERSITY = {
+    "tillering": 0.14,
+    "height": 0.1,
+    "leaf_length": 0.07,
+    "leaf_width": 0.07,
+    "leaf_angle": 0.15,
+    "leaf_droop": 0.15,
+    "stem_radius": 0.03,
+    "ear_length": 0.08,
+    "tissue": 0.03,
+}
+
+
+def variety(crop: Crop, rng: np.random.Generator, diversity: dict[str, float] = DIVERSITY) -> Crop:
     """Another line in the same trial."""
-    spread = {
-        "tillering": 0.14,
-        "height": 0.1,
-        "leaf_angle": 0.15,
-        "leaf_droop": 0.15,
-        "tissue": 0.03,
-    }
-    spread |= {"leaf_length": 0.07, "leaf_width": 0.07, "stem_radius": 0.03, "ear_length": 0.08}
-    varied = {
-        f.name: getattr(crop, f.name) * rng.lognormal(0, spread[f.name])
-        for f in fields(crop)
-        if f.name in spread
-    }
-    return replace(crop, **varied)
+    return replace(
+        crop,
+        **{
+            name: getattr(crop, name) * rng.lognormal(0, spread)
+            for name, spread in diversity.items()
+        },
+    )
 
 
 def grow_canopy(crop: Crop, size: Array, rng: np.random.Generator) -> tuple[Array, Array]:

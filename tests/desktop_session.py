@@ -11,7 +11,7 @@ import processing
 import psutil
 from qgis import core
 from qgis.PyQt.QtCore import QEventLoop, QTimer
-from qgis.PyQt.QtWidgets import QProgressBar
+from qgis.PyQt.QtWidgets import QProgressBar, QTextEdit
 from qgis.utils import iface
 
 FOLDER = Path(os.environ["DESKTOP_FOLDER"])
@@ -44,7 +44,9 @@ def run_dialog(dialog):
     before = set(project.mapLayers())
     dialog.algorithmFinished.connect(lambda *outcome: finished.append(outcome))
     dialog.runButton().click()
-    wait(lambda: finished and dialog.runButton().isEnabled())
+    wait(lambda: finished)
+    wait(dialog.runButton().isEnabled, 10)
+    seen["log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
     dialog.close()
     return {
         layer.providerType(): layer
@@ -80,6 +82,8 @@ def breeder():
     }
     core.QgsProject.instance().removeMapLayer(loaded["gdal"])
     iface.mapCanvas().setExtent(result.extent().buffered(1))
+    iface.messageBar().clearWidgets()
+    iface.mapCanvas().refreshAllLayers()
     shoot(iface.mainWindow(), "biomass")
     plots.selectByIds([3, 5])
     trial["PLOTS"] = core.QgsProcessingFeatureSourceDefinition(plots.id(), True)
@@ -96,8 +100,8 @@ def ecologist():
             "leafwood", INPUT=str(FOLDER / "tree.laz"), OUTPUT=str(FOLDER / "leaf and wood.laz")
         )
     ).values()
-    wait(cloud.dataProvider().hasValidIndex, 60)
     iface.mapCanvas().setExtent(cloud.extent().buffered(1))
+    iface.messageBar().clearWidgets()
     iface.mapCanvas().refresh()
     shoot(iface.mainWindow(), "leafwood")
     seen["cloud"] = {

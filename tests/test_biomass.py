@@ -36,7 +36,7 @@ def test_windows_keep_metres_and_ignore_order():
     )
     assert windows.points.shape == (4, 256, 3)
     assert (windows.points == again.points).all()
-    assert windows.points[..., 2].mean() == pytest.approx(points[:, 2].mean(), abs=0.002)
+    assert windows.points[:, 192, 2] == pytest.approx(np.quantile(points[:, 2], 0.75**2), abs=0.02)
     assert windows.images[:, 0].max() == pytest.approx(points[:, 2].max(), abs=0.001)
 
 
@@ -54,7 +54,7 @@ def test_every_module_learns(architecture):
     network = BioNet(architecture, torch.rand(architecture.points, 3))
     estimate = network(
         torch.rand(2, architecture.points, 3),
-        torch.rand(2, 3, architecture.pixels, architecture.pixels),
+        torch.rand(2, 4, architecture.pixels, architecture.pixels),
     )
     estimate.mass.sum().backward()
     silent = {

@@ -103,7 +103,10 @@ def profile(tmp_path):
         folder / "profiles/default/python/plugins"
     )
     (settings := folder / "profiles/default/QGIS/QGIS3.ini").parent.mkdir()
-    settings.write_text("[PythonPlugins]\nphytomass=true\n")
+    settings.write_text(
+        "[PythonPlugins]\nphytomass=true\nprocessing=true\n"
+        "[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n"
+    )
     paths = [
         path
         for path in os.environ["PYTHONPATH"].split(os.pathsep)
@@ -136,15 +139,10 @@ def test_setup_adopts_a_python_and_shields_it_from_qgiss_variables(profile, samp
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="the desktop test needs xvfb-run")
-def test_the_desktop_runs_cancels_and_styles(samples, calibrated, tmp_path):
+def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_path):
     for name in ("trial.laz", "plots.gpkg", "tree.laz"):
         shutil.copy(samples / name, tmp_path)
     shutil.copy(calibrated["output"], tmp_path / "model.safetensors")
-    (settings := tmp_path / "qgis/profiles/default/QGIS/QGIS3.ini").parent.mkdir(parents=True)
-    settings.write_text(
-        "[PythonPlugins]\nphytomass=true\nprocessing=true\n[qgis]\ncheckVersion=false\n"
-        "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n"
-    )
     command = [
         "xvfb-run",
         "-a",
@@ -154,9 +152,9 @@ def test_the_desktop_runs_cancels_and_styles(samples, calibrated, tmp_path):
         "--nologo",
         "--noversioncheck",
         "--profiles-path",
-        tmp_path / "qgis",
+        profile["QGIS_CUSTOM_CONFIG_PATH"],
     ]
-    variables = os.environ | {"QT_QPA_PLATFORM": "xcb", "DESKTOP_FOLDER": str(tmp_path)}
+    variables = os.environ | profile | {"QT_QPA_PLATFORM": "xcb", "DESKTOP_FOLDER": str(tmp_path)}
     subprocess.run(
         [*command, "--code", ROOT / "tests/desktop_session.py"],
         env=variables,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-import subprocess
+import subprocess  # nosec B404
 import sys
 import tempfile
 import time
@@ -85,7 +85,7 @@ def _call(
 ) -> str:
     """Run a step and give its last line. It is polled, so that a cancel is heard and ends it."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
-        process = subprocess.Popen(
+        process = subprocess.Popen(  # nosec B603
             command,
             env=variables,
             stdin=subprocess.DEVNULL,

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...lidar.common import Array
-from ...models.files import ModelFile
+from ...models.bionet.windows import Windows
 from ..trainbiomass import TrainBiomass
 from .fitting import MEMBERS, Fitted
 from .report import ACCENT, LEAF, MUTED, Report, new_figure
 
 
-def write_biomass_report(
+def biomass_report(
     job: TrainBiomass,
     ids: list[str],
     masses: Array,
@@ -20,9 +20,7 @@ def write_biomass_report(
     places: Array,
     scores: dict[str, dict[str, float]],
     fitted: Fitted,
-    model: ModelFile,
-) -> None:
-    assert job.report
+) -> Report:
     unit, predicted, saved = job.unit, fitted.validation.blend, scores["Saved predictor"]
     baseline = min(score["mae"] for name, score in scores.items() if name.startswith("No LiDAR"))
     report = Report(f"Biomass model for {job.measured}")
@@ -79,7 +77,8 @@ def write_biomass_report(
         )
         report.paragraph(f"The heaviest plot, from the side. Completion has learnt {learnt}.")
         report.picture(
-            _completion(fitted, int(np.argmax(masses))), "A scan beside its completed cloud"
+            _completion(fitted.network, fitted.bionet.windows[int(np.argmax(masses))]),
+            "A scan beside its completed cloud",
         )
     report.heading("Plots, worst first")
     worst = np.argsort(-np.abs(predicted - masses))
@@ -90,7 +89,7 @@ def write_biomass_report(
             for row in worst
         ),
     )
-    report.save(job.report, model.checksum)
+    return report
 
 
 def _errors(masses: Array, predicted: Array, places: Array, unit: str) -> Figure:
@@ -116,16 +115,15 @@ def _errors(masses: Array, predicted: Array, places: Array, unit: str) -> Figure
     return figure
 
 
-def _completion(fitted: Fitted, plot: int) -> Figure:
+def _completion(network: Any, windows: Windows) -> Figure:
     from ...models.bionet.inference import complete
 
-    assert fitted.bionet
-    windows, side = fitted.bionet.windows[plot], fitted.network.architecture.side
+    side = network.architecture.side
     centres = (windows.boxes[:, :2] + windows.boxes[:, 2:]) / 2
     along = int(np.argmax(windows.boxes[:, 2:].max(axis=0)))
     scan, added = (
         ((points[..., along] * side + centres[:, [along]]).ravel(), (points[..., 2] * side).ravel())
-        for points in complete(fitted.network, windows)
+        for points in complete(network, windows)
     )
     figure = new_figure(10, 3)
     before, after = figure.subplots(1, 2, sharex=True, sharey=True)

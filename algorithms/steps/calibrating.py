@@ -15,7 +15,7 @@ from ...models.calibration.predictor import Predictor, interval_spread
 from ...models.calibration.validation import assign_folds, errors, factor_means
 from ..base import Results, Run
 from ..trainbiomass import TrainBiomass
-from .biomass_report import write_biomass_report
+from .biomass_report import biomass_report
 from .cuts import find_cuts
 from .describing import TALLEST_CROP, torch_threads
 from .fitting import MEMBERS, Fitted, Pretrained, Scratch, fit_models
@@ -81,9 +81,11 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
         [(frame.origin * frame.units)[:2] for plots in cuts.sets for frame in plots.frames]
     )
     places = origins[used] + [row.to_local(row.outline.centroid).coords[0] for row in rows]
-    write_biomass_report(
-        job, [cuts.ids[index] for index in used], masses, folds, places, scores, fitted, model
-    )
+    if job.report:
+        ids = [cuts.ids[index] for index in used]
+        biomass_report(job, ids, masses, folds, places, scores, fitted).save(
+            job.report, model.checksum
+        )
     saved = scores["Saved predictor"]
     results = {
         "plots_used": len(rows),

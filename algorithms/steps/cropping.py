@@ -18,7 +18,6 @@ from .plot_ids import id_field_of
 
 
 def crop_plots(job: CropPlots, run: Run) -> int:
-    assert job.plots
     plots = read_plots(job.plots)
     field = id_field_of(plots, given=job.id_field)
     ids = [text_of(value) for value in (plots.values(field) if field else range(1, len(plots) + 1))]

@@ -28,16 +28,15 @@ class Cuts:
 
 
 def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
-    if not (job.plots or job.table):
-        raise PhytomassError("MEASURED names a field of PLOTS or of TABLE. Give one of them.")
     first = PlotSet(job, run) if job.plots or not job.cloud_field else None
-    book = (
-        read_table(job.table, [job.measured, *([job.id_field] if job.id_field else USUAL_IDS)])
-        if job.table
-        else None
-    )
-    book = book if book is not None else first.layer if first else None
-    assert book is not None
+    if job.table:
+        book = read_table(
+            job.table, [job.measured, *([job.id_field] if job.id_field else USUAL_IDS)]
+        )
+    elif first and job.plots:
+        book = first.layer
+    else:
+        raise PhytomassError("MEASURED names a field of PLOTS or of TABLE. Give one of them.")
     masses = numbers(book, job.measured)
     if (masses < 0).any() or np.isinf(masses).any():
         raise PhytomassError(

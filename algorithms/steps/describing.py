@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,14 +57,7 @@ class Describe:
     classical: bool = True
     network: ModelFile | None = None
     device: str = "cpu"
-
-    @cached_property
-    def _network(self) -> Any:
-        from ...models.bionet.storage import to_network
-        from ...models.device import choose_device
-
-        assert self.network
-        return to_network(self.network).to(choose_device(self.device))
+    _built: Any = None
 
     def __call__(self, canopies: list[Canopy], rows: list[Row]) -> None:
         for canopy, row in zip(canopies, rows, strict=True):
@@ -75,14 +67,18 @@ class Describe:
                 )
         if not self.network:
             return
-        sizes = Architecture(**self.network.about["architecture"])
+        from ...models.bionet.storage import to_network
+        from ...models.device import choose_device
+
+        self._built = self._built or to_network(self.network).to(choose_device(self.device))
+        sizes = self._built.architecture
         # Windows made for crops would cut a forest plot into thousands, to no purpose.
         fitting = [index for index, row in enumerate(rows) if row.values["h_p95"] < 6 * sizes.side]
         windows = [windows_of(canopies[index].plot, sizes) for index in fitting]
         if not windows:
             return
         for index, plot, mean, each in zip(
-            fitting, windows, *plot_readings(self._network, windows), strict=True
+            fitting, windows, *plot_readings(self._built, windows), strict=True
         ):
             rows[index].values |= {
                 f"bionet_{column}": value for column, value in enumerate(mean.tolist())

@@ -1,6 +1,7 @@
 """The work of `plotgrid`."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,17 +54,17 @@ def lay_out(job: PlotGrid, run: Run) -> Results:
     ).ravel()
     ranges, rows = np.indices(shape).reshape(2, -1) + 1
     columns = {
-        "plot": _plot_map(job) if job.plot_map else place + job.first,
+        "plot": _plot_map(job.plot_map, shape) if job.plot_map else place + job.first,
         "range": ranges,
         "row": rows,
     }
     on_map = frame.to_map(corners.reshape(-1, 2), crs)
     if job.input:
-        on_map, results = _snapped(job, run, on_map, crs)
+        on_map, results = _snapped(job.input, run, on_map, crs)
     plots = new_layer("plots", shapely.polygons(on_map.reshape(-1, 4, 2)), crs, columns).take(
         np.argsort(place)
     )
-    write_layer(_joined(job, plots) if job.table else plots, job.output, run.provenance)
+    write_layer(_joined(job, job.table, plots) if job.table else plots, job.output, run.provenance)
     return results
 
 
@@ -83,26 +84,24 @@ def _corners(job: PlotGrid) -> tuple[Array, pyproj.CRS | None]:
     return xy, crs
 
 
-def _plot_map(job: PlotGrid) -> list[str | None]:
-    assert job.plot_map
-    lines = read_rows(job.plot_map)[0]
+def _plot_map(path: Path, shape: tuple[int, int]) -> list[str | None]:
+    lines = read_rows(path)[0]
     width = max(
         (column + 1 for line in lines for column, cell in enumerate(line) if cell), default=0
     )
-    if (len(lines), width) != (job.ranges, job.rows):
+    if (len(lines), width) != shape:
         raise PhytomassError(
-            f"{job.plot_map.name} has {len(lines)} lines of {width} ids, not {job.ranges} ranges "
-            f"of {job.rows} rows."
+            f"{path.name} has {len(lines)} lines of {width} ids, not {shape[0]} ranges of "
+            f"{shape[1]} rows."
         )
     cells = [cell for line in lines for cell in (line + [""] * width)[:width]]
     return [None if cell.upper() in ("", "NA") else cell for cell in cells]
 
 
 def _snapped(
-    job: PlotGrid, run: Run, on_map: Array, crs: pyproj.CRS | None
+    source: Path, run: Run, on_map: Array, crs: pyproj.CRS | None
 ) -> tuple[Array, dict[str, float]]:
-    assert job.input
-    run.protect(paths := cloud_paths(job.input))
+    run.protect(paths := cloud_paths(source))
     cloud = open_cloud(paths, plots_crs=crs)
     cells = Cells(cloud.count, sample=3_000_000)
     for chunk in cloud.chunks(run.part(0, 0.8).progress):
@@ -116,9 +115,8 @@ def _snapped(
     return cloud.frame.to_map(moved(xy, xy.mean(axis=0), move), crs), results
 
 
-def _joined(job: PlotGrid, plots: Layer) -> Layer:
-    assert job.table
-    book = read_table(job.table, [job.id_field] if job.id_field else [*USUAL_IDS, "range", "row"])
+def _joined(job: PlotGrid, table: Path, plots: Layer) -> Layer:
+    book = read_table(table, [job.id_field] if job.id_field else [*USUAL_IDS, "range", "row"])
     pair = next((pair for pair in _POSITIONS if all(map(book.find, pair))), None)
     keys = id_field_of(book, given=job.id_field)
     if pair and not job.id_field and not job.plot_map:

@@ -50,8 +50,12 @@ def score_leaf_wood(job: ScoreLeafWood, run: Run) -> Results:
             predicted = read_labels(tree.cloud, dimension_of(tree.cloud, job.predicted_field or ""))
         # A leaf or wood point that was called ground is wrong, whichever it is.
         predicted = np.where(predicted <= 1, predicted, tree.labels != 1)
-        for part, rows in zip(PARTS, (np.ones(len(predicted), bool), crown_of(tree)), strict=True):
-            matrices.append((tree.name, part, confusion_matrix(tree.labels[rows], predicted[rows])))
+        for part, within in zip(
+            PARTS, (np.ones(len(predicted), bool), crown_of(tree)), strict=True
+        ):
+            matrices.append(
+                (tree.name, part, confusion_matrix(tree.labels[within], predicted[within]))
+            )
         if job.report and len(pictures) < MOST_PICTURES:
             pictures.append((tree.name, _error_picture(tree, predicted)))
     mean = np.mean([scores(matrix)["miou"] or 0 for _, part, matrix in matrices if part == "whole"])

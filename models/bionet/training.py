@@ -31,7 +31,7 @@ class Recipe:
     weight_decay: float = 0.05
     completion_weight: float = 0.5  # the paper's λ
     matched_windows: int = 4  # an exact EMD is dear, so a few windows of each batch carry it
-    relative: bool = False  # whether errors count as shares of the mass
+    siblings: int = 1  # the examples come in runs of so many from one trial; see `_mass_loss`
     seed: int = 0
 
 
@@ -58,16 +58,16 @@ def train(
     for step in range(recipe.steps):
         warmth = min((step + 1) / 20, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
         optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * warmth)
-        drawn = rng.choice(len(examples), min(recipe.plots, len(examples)), replace=False)
-        batch = _draw_batch([examples[index] for index in drawn], recipe.windows, rng)
+        trials = rng.permutation(len(examples) // recipe.siblings)[
+            : recipe.plots // recipe.siblings
+        ]
+        drawn = (trials[:, None] * recipe.siblings + np.arange(recipe.siblings)).ravel()
+        batch = _draw_batch([examples[index] for index in drawn.tolist()], recipe.windows, rng)
         points, images, missing, shares, masses = (
             torch.from_numpy(part).to(device) for part in batch
         )
         estimate = network(points, images)
-        predicted = shares @ estimate.mass
-        if recipe.relative:
-            predicted, masses = (predicted + 0.02).log(), (masses + 0.02).log()
-        loss = functional.smooth_l1_loss(predicted, masses, beta=0.3)
+        loss = _mass_loss(shares @ estimate.mass, masses, recipe.siblings)
         if estimate.added.shape[1]:
             matched = rng.permutation(len(points))[: recipe.matched_windows]
             loss = loss + recipe.completion_weight * earth_movers_distance(
@@ -79,6 +79,17 @@ def train(
         optimiser.step()
         progress((step + 1) / recipe.steps)
     network.eval()
+
+
+def _mass_loss(predicted: Tensor, masses: Tensor, siblings: int) -> Tensor:
+    """Smooth L1. Among siblings it is relative, and forgives most of the error that they share.
+
+    Calibration removes what a whole trial has in common, so its plots' differences matter most.
+    """
+    if siblings == 1:
+        return functional.smooth_l1_loss(predicted, masses, beta=0.3)
+    errors = ((predicted + 0.02) / (masses + 0.02)).log().view(-1, siblings)
+    return functional.smooth_l1_loss(errors, 0.7 * errors.mean(dim=1, keepdim=True), beta=0.1)
 
 
 def _draw_batch(

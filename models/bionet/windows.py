@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-IMAGE_BANDS = 3  # top, mean height, log of the count
+IMAGE_BANDS = 4  # top, mean height, log of the count, and how deep the beams reached
 FEWEST_POINTS = 8
 _XY_STEPS, _Z_STEPS, _Z_BITS = 2**12, 2**13, 20
 _kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -79,6 +79,9 @@ def _project(points: Any, step: Any, shape: Any, side: float, pixels: int) -> An
         images[window, 0, column, row] = max(images[window, 0, column, row], z / _Z_STEPS)
         images[window, 1, column, row] += z / _Z_STEPS
         images[window, 2, column, row] += 1
+        images[window, 3, column, row] = max(
+            images[window, 3, column, row], 1 / (1 + 8 * z / _Z_STEPS)
+        )
     for window in range(len(images)):
         for column in range(pixels):
             for row in range(pixels):
@@ -90,11 +93,14 @@ def _project(points: Any, step: Any, shape: Any, side: float, pixels: int) -> An
 
 @_kernel
 def _sample(keys: Any, starts: Any, counts: Any, count: int, extent: Any) -> Any:
-    """Points at evenly spaced ranks of height: the exact profile, in any order of the file."""
+    """Points at fixed ranks of height, which are the same in any order of the file.
+
+    The ranks crowd towards the soil: in a closed canopy, the few deep returns say most about mass.
+    """
     samples = np.empty((len(starts), count, 3), np.float32)
     for window in range(len(starts)):
         for rank in range(count):
-            key = keys[starts[window] + (2 * rank + 1) * counts[window] // (2 * count)]
+            key = keys[starts[window] + int(((rank + 0.5) / count) ** 2 * counts[window])]
             samples[window, rank, 0] = (
                 (key // _XY_STEPS % _XY_STEPS + 0.5) / _XY_STEPS - 0.5
             ) * extent[0]

@@ -1,6 +1,7 @@
 """RandLA-Net's building blocks. Outside training they work on blocks of rows that fit the cache."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,8 +25,7 @@ class Unit(nn.Module):
 
     def train(self, mode: bool = True) -> "Unit":
         if not mode:
-            norm = self.norm
-            assert norm.running_mean is not None and norm.running_var is not None
+            norm: Any = self.norm
             with torch.no_grad():
                 gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
                 weight = (self.linear.weight.T * gain).contiguous()
@@ -33,10 +33,7 @@ class Unit(nn.Module):
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training:
-            x = self.norm(self.linear(x))
-        else:
-            x = torch.addmm(self.folded[0], x, self.folded[1])
+        x = self.norm(self.linear(x)) if self.training else self.folded[0].addmm(x, self.folded[1])
         return functional.leaky_relu_(x, SLOPE) if self.activate else x
 
 
