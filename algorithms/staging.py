@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from .. import PhytomassError
@@ -35,6 +35,11 @@ class StagedOutput:
                 raise PhytomassError(
                     f"{self.key} is the read-only file {target}. Choose another path."
                 )
+        if len(layers := _layers_in(self.target)) > 1:
+            raise PhytomassError(
+                f"{self.key} would replace {target}, and lose its layers {', '.join(layers)}. "
+                "Choose another file."
+            )
         self._home = self.target if self._into_folder else self.target.parent
         # The name is fixed, so the next run clears whatever a killed one left.
         self._stage = self._home / f".{self.target.name}.partial"
@@ -108,6 +113,17 @@ class StagedOutput:
             return None
         folder = next(iter(moves.values())).parent
         return self.target if folder == self._home else folder
+
+
+def _layers_in(path: Path) -> list[str]:
+    if path.suffix.lower() != ".gpkg" or not path.is_file():
+        return []
+    import sqlite3
+
+    query = "SELECT table_name FROM gpkg_contents WHERE table_name != 'layer_styles'"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        return [name for (name,) in database.execute(query)]
+    return []
 
 
 def _identity(path: Path) -> tuple[int, int]:

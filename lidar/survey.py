@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from .. import PhytomassError
 from .buckets import Buckets
 from .cells import Cells
 from .cloud import NOISE, Cloud
@@ -18,6 +19,7 @@ from .plots import Polygons, plot_axes, trim
 from .terrain import build_terrain, canopy_height
 
 _POINT = np.dtype((np.void, 12))  # three float32, moved as one
+MOST_PLOT_POINTS = 50_000_000
 TREE_HEIGHT = 5.0  # metres: a cloud whose median point is higher is of trees
 
 
@@ -49,6 +51,8 @@ class Survey:
         *,
         report: bool = True,
     ) -> None:
+        if polygons is None:
+            _refuse_vast(cloud.count, cloud.name)
         index = None if polygons is None else PlotIndex(polygons)
         # float32 is exact enough only near an origin, so each plot has its own.
         self._origins = np.zeros((1 if polygons is None else len(polygons), 3))
@@ -62,6 +66,7 @@ class Survey:
             points, plots = index.pairs(chunk.xyz) if index else (every, np.zeros_like(every))
             rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
             self._points.add(plots, rows.view(_POINT).ravel())
+        _refuse_vast(int(self.counts.max()), f"Plot {self.counts.argmax() + 1}")
         self._polygons = np.array([]) if polygons is None else polygons
         if self.counts.any():
             self.terrain = build_terrain(cloud, cells, terrain)
@@ -88,6 +93,14 @@ class Survey:
             points = points[shapely.intersects_xy(outline, points[:, 0], points[:, 1])]
             count = len(points)
         return to_plot_frame(points, outline, count, self._trees, np.zeros(2))
+
+
+def _refuse_vast(count: int, name: str) -> None:
+    if count > MOST_PLOT_POINTS:
+        raise PhytomassError(
+            f"{name} has {count:,} points; one plot may have {MOST_PLOT_POINTS:,}. Divide it with "
+            "PLOTS."
+        )
 
 
 def empty_plot() -> PlotCloud:

@@ -75,12 +75,18 @@ def build_terrain(cloud: Cloud, cells: Cells, given: Path | None = None) -> Terr
 
 def canopy_height(cloud: Cloud, terrain: Terrain, *, report: bool = True) -> float:
     """The median height of the cloud's points. Refuses heights that show its units to be wrong."""
-    heights = terrain.heights(np.r_[terrain.cells.sample, terrain.cells.lowest[:1]])
+    sample = np.r_[terrain.cells.sample, terrain.cells.lowest[:1]]
+    heights = terrain.heights(sample)
     if np.isnan(heights).all():
         raise PhytomassError(
             f"The terrain {terrain.name} does not cover {cloud.name}. Check its CRS and extent."
         )
     median, top = np.nanpercentile(heights, [50, 95])
+    if cloud.frame.assumed:
+        # In millimetres a lone tree is so sparse that terrain is found all through it. No land is
+        # so steep.
+        spans = np.ptp(np.percentile(sample[:: len(sample) // 20_000 + 1], [1, 99], axis=0), axis=0)
+        top = max(top, spans[2]) if spans[2] > max(0.5 * spans[:2].max(), TALLEST_CANOPY) else top
     if cloud.frame.assumed and top > TALLEST_CANOPY:
         raise PhytomassError(
             f"{cloud.name} states no units, and in metres its canopy would be {top:,.0f} m high. "

@@ -14,6 +14,7 @@ from .common import log
 Columns = dict[str, NDArray[Any]]
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)|na|", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a spreadsheet's error
 _WORDS = {"leaf": 0.0, "wood": 1.0, "na": np.nan, "": np.nan}
 _AXES = {"easting": "x", "northing": "y", "elevation": "z"}
 _MOST_TITLE_LINES = 100
@@ -69,7 +70,7 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
 
 
 def _is_blank(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//")) or not line.strip(' \t\n,;|"\x1a')
+    return bool(_COMMENT.match(line)) or not line.strip(' \t\n,;|"\x1a')
 
 
 def _is_data(line: str) -> bool:
@@ -126,7 +127,7 @@ def _parse(
         text = text.replace(",", ".")
     try:
         values = np.loadtxt(
-            text.split("\n"), comments="#", delimiter=delimiter, quotechar='"', ndmin=2
+            text.split("\n"), comments=None, delimiter=delimiter, quotechar='"', ndmin=2
         )
         if values.shape[1] == width:
             return values[:, used]

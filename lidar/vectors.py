@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -146,6 +147,7 @@ def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
         ]
     kind = "Unknown" if len(kinds) > 1 else next(iter(kinds), "Polygon")
     options = {".gpkg": {"FID": key, "GEOMETRY_NAME": column}, ".fgb": {"SPATIAL_INDEX": "NO"}}
+    warnings.filterwarnings("ignore", "'crs' was not provided")
     try:
         pyogrio.write_arrow(
             layer.fields.append_column(

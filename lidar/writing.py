@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import laspy
+import lazrs
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
 from numpy.typing import NDArray
@@ -138,10 +139,13 @@ def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[CloudWriter]:
     is_copc = path.name.lower().endswith(".copc.laz")
     pdal = require_pdal("Writing COPC") if is_copc else None
     plain = path.with_name("unindexed.laz") if is_copc else path
-    with laspy.open(plain, "w", header=header, encoding_errors="replace") as writer:
-        yield CloudWriter(writer)
-        if header.evlrs:
-            writer.write_evlrs(header.evlrs)
+    try:
+        with laspy.open(plain, "w", header=header, encoding_errors="replace") as writer:
+            yield CloudWriter(writer)
+            if header.evlrs:
+                writer.write_evlrs(header.evlrs)
+    except lazrs.LazrsError as error:  # it hides the system's own error
+        raise PhytomassError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
     if pdal:
         reader = pdal.Reader.las(str(plain))
         try:

@@ -98,6 +98,15 @@ def test_our_output_run_again_is_unchanged_and_a_users_wood_is_kept(tree, tmp_pa
     assert second.points.array.tobytes() == first.points.array.tobytes()
 
 
+def test_a_tree_in_millimetres_needs_its_units(tree, tmp_path):
+    np.savetxt(tmp_path / "t.txt", tree[0][:20_000] * 1000)
+    with pytest.raises(phytomass.PhytomassError, match="Set UNITS"):
+        classify(tmp_path / "t.txt", tmp_path)
+    assert (
+        np.mean(classify(tmp_path / "t.txt", tmp_path, units="mm").wood == tree[1][:20_000]) > 0.9
+    )
+
+
 def test_classes_are_honoured(tree, tmp_path):
     classes = np.resize([1, 2, 5, 7, 18, 1], 6000).astype("u1")
     withheld = np.arange(6000) % 6 == 5

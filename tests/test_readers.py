@@ -44,6 +44,7 @@ def test_text_as_people_save_it(text, tmp_path):
     [
         (b"1 2 3\n4 5\n", "line 2"),
         (b"1 2 3\n4 five 6\n", "line 2"),
+        (b"1,2,3\n#REF!,5,6\n", "line 2"),
         (b"1 two 3\n4 5 6\n7 8 9\n", "line 1"),
         (b"1,5,2,5,3,5\n", "decimal commas"),
         (b"x,y,z\n1,5,2,5,3,5\n", "decimal commas"),
