@@ -13,7 +13,7 @@ class TrainBiomass(MeasuresPlots):
     """Fits a biomass model to the plots that were cut and weighed, and reports how far to trust it.
 
     For crops it fine-tunes the bundled BioNet; for trees it trains BioNet from scratch. It also
-    fits lines on height, 3DVI and 3DPI and a ridge regression on all traits, and saves the blend
+    fits lines on height, 3DVI and 3DPI and ridge regressions on all traits, and saves the blend
     that cross-validation supports. It needs ten measured plots; thirty or more are better.
     """
 

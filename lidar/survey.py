@@ -20,7 +20,7 @@ from .terrain import build_terrain, canopy_height
 
 _POINT = np.dtype((np.void, 12))  # three float32, moved as one
 MOST_PLOT_POINTS = 50_000_000
-TREE_HEIGHT = 5.0  # metres: a cloud whose median point is higher is of trees
+TREE_HEIGHT = 5.0  # metres: a cloud that is taller is of trees
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ class Survey:
         self._polygons = np.array([]) if polygons is None else polygons
         if self.counts.any():
             self.terrain = build_terrain(cloud, cells, terrain)
-            self._trees = canopy_height(cloud, self.terrain, report=report) > TREE_HEIGHT
+            median, top = canopy_height(cloud, self.terrain, report=report)
+            # A scan of a field may take in a hedge or a shed; a file that is one plot does not.
+            self._trees = (top if polygons is None else median) > TREE_HEIGHT
 
     def _fetch(self, plot: int) -> NDArray[np.float32]:
         points = self._points.fetch(plot).view(np.float32).reshape(-1, 3)

@@ -73,8 +73,8 @@ def build_terrain(cloud: Cloud, cells: Cells, given: Path | None = None) -> Terr
     return Terrain(cells, planes, given.name)
 
 
-def canopy_height(cloud: Cloud, terrain: Terrain, *, report: bool = True) -> float:
-    """The median height of the cloud's points. Refuses heights that show its units to be wrong."""
+def canopy_height(cloud: Cloud, terrain: Terrain, *, report: bool = True) -> tuple[float, float]:
+    """The median and 95th percentile of height. Refuses heights that show the units to be wrong."""
     sample = np.r_[terrain.cells.sample, terrain.cells.lowest[:1]]
     heights = terrain.heights(sample)
     if np.isnan(heights).all():
@@ -107,7 +107,7 @@ def canopy_height(cloud: Cloud, terrain: Terrain, *, report: bool = True) -> flo
             terrain.name,
             top,
         )
-    return float(median)
+    return float(median), float(top)
 
 
 def _own_terrain(cells: Cells) -> Terrain:

@@ -154,13 +154,32 @@ def test_a_geopackage_with_other_layers_is_not_replaced(trial, tmp_path):
 @pytest.mark.parametrize("output", ["t.gpkg", "t.shp", "t.geojson", "t.tif", "t.laz", "t.copc.laz"])
 def test_a_full_disk(output, trial, tmp_path):
     """A file system of 8 kB, mounted where only this one command sees it."""
-    script = 'mount -t tmpfs -o size=8k none "$0" || exit 77; "$@"; status=$?; ls -A "$0"; exit $status'
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "sh", "-c", script, tmp_path, "true"], check=False).returncode:
+    script = (
+        'mount -t tmpfs -o size=8k none "$0" || exit 77; "$@"; status=$?; ls -A "$0"; exit $status'
+    )
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(
+            ["unshare", "-rm", "sh", "-c", script, tmp_path, "true"], check=False
+        ).returncode
+    ):
         pytest.skip("this system does not let a test mount a small file system")
     algorithm = {"tif": "birdseye", "laz": "leafwood"}.get(output[-3:], "plottraits")
-    cloud = write_las(tmp_path / "c.laz", field(9000)) if algorithm == "leafwood" else trial["input"]
+    cloud = (
+        write_las(tmp_path / "c.laz", field(9000)) if algorithm == "leafwood" else trial["input"]
+    )
     (disk := tmp_path / "disk").mkdir()
-    command = [sys.executable, ROOT / "__main__.py", *arguments(algorithm, cloud, trial["plots"], disk)[:-1], disk / output]
-    done = subprocess.run(["unshare", "-rm", "sh", "-c", script, disk, *command], capture_output=True, text=True, check=False)
+    command = [
+        sys.executable,
+        ROOT / "__main__.py",
+        *arguments(algorithm, cloud, trial["plots"], disk)[:-1],
+        disk / output,
+    ]
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, disk, *command],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert_plain_failure(done, "")
     assert done.stdout == ""

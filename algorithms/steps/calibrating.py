@@ -118,9 +118,7 @@ def calibrate(
         name: [float(column.min()), float(column.max())]
         for name, column in zip(_RANGED, value_table(rows, _RANGED).T, strict=True)
     }
-    predictor = Predictor(
-        job.unit, fitted.weights, fitted.intercept, spread, least, ranges, rows[0].trees
-    )
+    predictor = Predictor(job.unit, fitted.members, spread, least, ranges, rows[0].trees)
     return Calibration(predictor, fitted, folds)
 
 

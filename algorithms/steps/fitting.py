@@ -12,13 +12,21 @@ from ...lidar.predictors import HEIGHTS, PREDICTORS, PROFILE_INDICES, VOXEL_INDI
 from ...lidar.survey import PlotCloud
 from ...models.bionet.architecture import Architecture
 from ...models.calibration.linear import Groups, Linear, best_line, ridge
+from ...models.calibration.predictor import Member, as_member
 from ...models.calibration.validation import Mask, Validation, cross_validate
 from ...models.files import BUNDLED, ModelFile, load_model_file
 from .describing import plot_readings, windows_of
 from .tasks import map_tasks
 
-MEMBERS = ("Line on height", "Line on 3DVI", "Line on 3DPI", "Ridge on all traits", "BioNet")
-_PRIOR = np.array([0, 0, 0, 0.5, 0.5])
+MEMBERS = (
+    "Line on height",
+    "Line on 3DVI",
+    "Line on 3DPI",
+    "Ridge on all traits",
+    "Ridge on √mass",
+    "BioNet",
+)
+_PRIOR = np.array([0, 0, 0, 0.2, 0.4, 0.4])
 _BUILDING = threading.Lock()  # torch's seed is global
 
 
@@ -96,14 +104,13 @@ class Scratch:
 @dataclass(frozen=True)
 class Fitted:
     validation: Validation
-    weights: dict[str, float]  # of the blend, on PREDICTORS and on BioNet's readings
-    intercept: float
+    members: list[Member]
     chosen: list[str]  # the predictor that each line took
     bionet: Pretrained | Scratch | None
     network: Any
 
     def network_file(self) -> ModelFile:
-        if self.bionet is None or not self.validation.weights[-1]:
+        if self.bionet is None or not (self.validation.weights[-1] or self.bionet.pretrained):
             return ModelFile("biomass", {}, {})
         from ...models.bionet.storage import to_model_file
 
@@ -144,6 +151,11 @@ def fit_models(
             for names in (HEIGHTS, VOXEL_INDICES, PROFILE_INDICES)
         ]
         lines.append(ridge(*known, list(index.values())))
+        # Allometry multiplies, and its errors grow with the mass. Square roots suit both.
+        on_roots = ridge(
+            predictors[rows], np.sqrt(masses[rows]), groups[rows], list(index.values())
+        )
+        lines.append(replace(on_roots, power=2))
         networks = [candidate.fit(masses, groups, rows, tick) for candidate in candidates]
         tick(1.0)
         return (
@@ -169,11 +181,10 @@ def fit_models(
     blended = np.arange(len(prior)) >= (count if bionet_alone else 0)
     validation = cross_validate(fit_each, masses, folds, prior, blended, rivals=len(candidates))
     lines, networks, _ = final[0]
-    shares_of_lines = validation.weights[:count]
-    weights = dict(
-        zip(PREDICTORS, shares_of_lines @ np.array([line.weights for line in lines]), strict=True)
-    )
-    intercept = shares_of_lines @ np.array([line.intercept for line in lines])
+    members = [
+        as_member(line, PREDICTORS, share)
+        for line, share in zip(lines, validation.weights, strict=False)
+    ]
     chosen = [PREDICTORS[int(np.argmax(line.weights != 0))] for line in lines[:3]]
     bionet = network = None
     if candidates:
@@ -182,10 +193,8 @@ def fit_models(
             "BioNet was %s.",
             "fine-tuned from the bundled weights" if bionet.pretrained else "trained from scratch",
         )
-        weights |= {
-            f"bionet_{column}": validation.weights[count] * weight
-            for column, weight in enumerate(head.weights)
-        }
-        intercept += validation.weights[count] * head.intercept
-    weights = {name: float(weight) for name, weight in weights.items() if weight}
-    return Fitted(validation, weights, float(intercept), chosen, bionet, network)
+        readings = [f"bionet_{column}" for column in range(len(head.weights))]
+        members.append(as_member(head, readings, validation.weights[count]))
+    return Fitted(
+        validation, [member for member in members if member["share"]], chosen, bionet, network
+    )

@@ -66,7 +66,7 @@ def _estimate(row: Row, predictor: Predictor | None, about: dict[str, Any]) -> N
         values["agb_rel"] = 100 * values[BIONET]
     refusal = predictor.refusal(values) if predictor else None
     if refusal is None and (
-        "agb_rel" not in values if predictor is None else predictor.weights.keys() - values.keys()
+        "agb_rel" not in values if predictor is None else predictor.needs() - values.keys()
     ):
         refusal = (
             f"outside the training range: h_p95 {values['h_p95']:.3g} is too tall for this BioNet"

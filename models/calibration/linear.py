@@ -15,9 +15,10 @@ PENALTIES = np.logspace(-2, 3, 11)
 class Linear:
     weights: Array
     intercept: float
+    power: int = 1  # 2 if it was fitted to square roots
 
     def __call__(self, x: Array) -> Array:
-        return np.asarray(x @ self.weights + self.intercept)
+        return np.asarray(np.maximum(x @ self.weights + self.intercept, 0) ** self.power)
 
 
 def _solve(x: Array, y: Array, groups: Groups, penalties: Array) -> tuple[Linear, float]:

@@ -1,20 +1,36 @@
 """A calibrated biomass model as it is stored: weights on named predictors, an interval and a range."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from .linear import Array
+from .linear import Array, Linear
 
 COVERAGE = 0.9
+
+
+class Member(TypedDict):
+    """It adds share · max(intercept + Σ weight · predictor, 0) ^ power to the mass."""
+
+    share: float
+    weights: dict[str, float]
+    intercept: float
+    power: int
+
+
+def as_member(fit: Linear, names: Sequence[str], share: float) -> Member:
+    weights = {
+        name: float(weight) for name, weight in zip(names, fit.weights, strict=True) if weight
+    }
+    return Member(share=float(share), weights=weights, intercept=fit.intercept, power=fit.power)
 
 
 @dataclass(frozen=True)
 class Predictor:
     unit: str
-    weights: dict[str, float]  # every member is linear in its predictors, and so is the blend
-    intercept: float
+    members: list[Member]
     spread: float  # the interval is ± spread · √mass
     least_mass: float  # below it the interval narrows no further
     ranges: dict[str, list[float]]  # the least and most of some traits in training
@@ -23,12 +39,15 @@ class Predictor:
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def needs(self) -> set[str]:
+        return {name for member in self.members for name in member["weights"]}
+
     def predict(self, values: dict[str, float]) -> tuple[float, float, float]:
         """The mass and its interval."""
-        mass = max(
-            self.intercept + sum(weight * values[name] for name, weight in self.weights.items()),
-            0.0,
-        )
+        mass = 0.0
+        for member in self.members:
+            total = sum(weight * values[name] for name, weight in member["weights"].items())
+            mass += member["share"] * max(member["intercept"] + total, 0.0) ** member["power"]
         margin = self.spread * max(mass, self.least_mass) ** 0.5
         return mass, max(mass - margin, 0.0), mass + margin
 
