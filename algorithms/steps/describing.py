@@ -16,7 +16,7 @@ from ...models.bionet.windows import Windows, cut_windows, window_boxes
 from ...models.files import ModelFile
 from .measuring import Row
 
-BIONET = "bionet_0"  # its own estimate; bionet_1 and on are its last hidden layer
+BIONET = "bionet_0"  # its own estimate; bionet_1 and on are its embedding
 TALLEST_CROP = 2.5  # metres: the bundled network has seen nothing taller than 1.5
 
 

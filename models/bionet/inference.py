@@ -11,7 +11,7 @@ from .windows import Windows
 
 
 def describe_windows(network: Any, plots: Sequence[Windows]) -> list[NDArray[np.float64]]:
-    """For each plot, (windows, 1 + embedding): the mass and then the last hidden layer.
+    """For each plot, (windows, 1 + embedding): the mass and then the embedding.
 
     A window that holds several times the network's points goes through as that many thinned
     copies, which are averaged.

@@ -15,7 +15,7 @@ FOLD = 4  # points unfolded from each coarse one
 
 class Estimate(NamedTuple):
     mass: Tensor  # (windows,) for each unit of area, in units of the mean of the training plots
-    embedding: Tensor  # (windows, EMBEDDING): the last hidden layer
+    embedding: Tensor  # (windows, n): what a newly fitted last layer may read
     added: Tensor  # (windows, points, 3): what completion adds to the scan
 
 
@@ -150,5 +150,7 @@ class BioNet(nn.Module):
             joined = attend(query, key, value, sizes.k**-0.5) + query + key
         else:
             joined = torch.cat(list(vectors.values()), dim=1)
-        embedding = self.head(joined)
-        return Estimate(self.out(embedding)[:, 0].clamp(max=6).exp(), embedding, added)
+        hidden = self.head(joined)
+        # The last hidden layer has kept little but the mass, so earlier features are offered too.
+        embedding = torch.cat([hidden, pooled[:, sizes.k :], vectors.get("p", hidden[:, :0])], dim=1)
+        return Estimate(self.out(hidden)[:, 0].clamp(max=6).exp(), embedding, added)
