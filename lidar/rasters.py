@@ -74,7 +74,7 @@ def write_raster(
     try:
         # Built in memory and written by Python: GDAL does not report a disk that fills as it
         # closes.
-        with rasterio.MemoryFile() as memory:
+        with rasterio.Env(GDAL_CACHEMAX=32_000_000), rasterio.MemoryFile() as memory:
             with memory.open(
                 driver="GTiff",
                 width=grid.columns,

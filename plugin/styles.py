@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from qgis import core
@@ -72,7 +73,9 @@ def _style_raster(layer: core.QgsRasterLayer) -> None:
 def _band_unit(layer: core.QgsRasterLayer) -> str:
     from osgeo import gdal
 
-    dataset = gdal.OpenEx(layer.source())
+    with warnings.catch_warnings():  # GDAL asks for a choice of error style that is QGIS's to make
+        warnings.simplefilter("ignore", FutureWarning)
+        dataset = gdal.OpenEx(layer.source())
     return str(dataset.GetRasterBand(1).GetUnitType())
 
 
@@ -127,7 +130,7 @@ def _style_plots(layer: core.QgsVectorLayer, field: str) -> None:
         # The outer classes are open, so that no plot falls between them by rounding.
         tests = [f'"{field}" > {low!r}' if index else f'"{field}" IS NOT NULL']
         tests += [f'"{field}" <= {high!r}'] if index < len(classes) - 1 else []
-        label = f"{low:.4g} – {high:.4g} {units[field]}".strip()
+        label = f"{float(f'{low:.3g}'):g} – {float(f'{high:.3g}'):g} {units[field]}".strip()
         symbol = _fill(ramp.color(index / max(len(classes) - 1, 1)).name())
         root.appendChild(
             core.QgsRuleBasedRenderer.Rule(symbol, filterExp=" AND ".join(tests), label=label)

@@ -152,5 +152,7 @@ class BioNet(nn.Module):
             joined = torch.cat(list(vectors.values()), dim=1)
         hidden = self.head(joined)
         # The last hidden layer has kept little but the mass, so earlier features are offered too.
-        embedding = torch.cat([hidden, pooled[:, sizes.k :], vectors.get("p", hidden[:, :0])], dim=1)
+        embedding = torch.cat(
+            [hidden, pooled[:, sizes.k :], vectors.get("p", hidden[:, :0])], dim=1
+        )
         return Estimate(self.out(hidden)[:, 0].clamp(max=6).exp(), embedding, added)
