@@ -63,7 +63,7 @@ class Cloud:
                     self.frame.origin,
                     self.frame.units,
                 )
-                _check_plausible(file, box, seen)
+                _check_plausible(file, box, seen, xyz)
                 kinds = _KINDS[np.asarray(records.classification)]
                 kinds[np.asarray(records.withheld, bool)] = NOISE
                 yield Chunk(records, xyz, kinds)
@@ -90,16 +90,20 @@ def open_cloud(
     return Cloud(files, find_frame(files, parse_crs(crs), units, plots_crs))
 
 
-def _check_plausible(file: CloudFile, claimed: Array, seen: Array) -> None:
+def _check_plausible(file: CloudFile, claimed: Array, seen: Array, xyz: Array) -> None:
     if np.abs(seen).max() > 2 * MOST_EXTENT:
         raise PhytomassError(
             f"{file.path} spans {np.abs(seen).max() / 1000:,.0f} km or has a damaged header; "
             f"the limit is {2 * MOST_EXTENT / 1000:,.0f} km."
         )
-    # LAZ has no checksum: a damaged chunk decodes without complaint, to points far astray.
     sides = claimed[1] - claimed[0]
-    beyond = np.maximum(claimed[0] - seen[0], seen[1] - claimed[1])
-    if file.header.are_points_compressed and sides.any() and (beyond > 0.5 * sides + 0.1).any():
+    beyond, margin = np.maximum(claimed[0] - seen[0], seen[1] - claimed[1]), 0.5 * sides + 0.1
+    if not sides.any() or (beyond <= margin).all():
+        return
+    # There is no checksum. Damage sends the rest of a LAZ chunk far astray, and a point or two of a
+    # LAS; when more of a LAS is outside, its header is merely stale.
+    astray = ((xyz < claimed[0] - margin) | (xyz > claimed[1] + margin)).any(axis=1).sum()
+    if file.header.are_points_compressed or astray <= min(20, len(xyz) // 100):
         raise PhytomassError(
             f"{file.path} is damaged, or its header is stale: points lie {beyond.max():,.1f} m "
             "outside its stated bounds. Copy or export it again."
