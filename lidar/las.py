@@ -52,7 +52,9 @@ class LasFile:
             if not (np.abs(numbers) < 1e15).all() or not (header.scales > 1e-15).all():
                 raise ValueError("its header is damaged: the scales or bounds are impossible.")
             least, most = _room_for_points(stream, header, size)
-            least = max(least, int(header.number_of_points_by_return.sum()))
+            # Where the layout leaves the count open, the counts by return may settle it.
+            if least < (by_return := int(header.number_of_points_by_return.sum())) <= most:
+                least = by_return
             if not least <= header.point_count <= most:
                 held = f"at most {most:,}" if header.point_count > most else f"at least {least:,}"
                 raise ValueError(

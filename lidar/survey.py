@@ -61,6 +61,9 @@ class Survey:
         self.counts = np.zeros(len(self._origins), np.int64)
         self._points, cells = Buckets(_POINT), Cells(cloud.count)
         for chunk in cloud.chunks(progress):
+            if not cells.count:  # the header's corner may be far off: stale, or set by a stray
+                near = np.round(np.median(chunk.xyz[:101], axis=0) / 256) * 256
+                self._origins[:, 2 if index else 0 :] = near[2 if index else 0 :]
             cells.add(chunk)
             every = np.arange(len(chunk.xyz), dtype=np.int32)
             points, plots = index.pairs(chunk.xyz) if index else (every, np.zeros_like(every))
@@ -94,7 +97,7 @@ class Survey:
             outline = trim(outline, border, ends)
             points = points[shapely.intersects_xy(outline, points[:, 0], points[:, 1])]
             count = len(points)
-        return to_plot_frame(points, outline, count, self._trees, np.zeros(2))
+        return to_plot_frame(points, outline, count, self._trees, self._origins[0, :2])
 
 
 def _refuse_vast(count: int, name: str) -> None:

@@ -115,15 +115,16 @@ def read_layer(source: Path) -> Layer:
         own_ids = path.suffix.lower() == ".gpkg" and not pyogrio.read_info(path, layer=layer)[
             "fid_column"
         ].startswith("_")
-        meta, table = pyogrio.read_arrow(path, layer=layer, return_fids=own_ids)
-        column = meta["geometry_name"] or "wkb_geometry"
-        if column not in table.column_names:
+        table = pyogrio.read_arrow(path, layer=layer, return_fids=own_ids, read_geometry=False)[1]
+        # This reader turns curves, such as the circles that QGIS draws, into polygons.
+        meta, _, shapes, _ = pyogrio.raw.read(path, layer=layer, columns=[], return_fids=True)
+        if shapes is None:
             return Layer(path.name, table, np.full(len(table), None))
-        geometry = shapely.from_wkb(table[column].to_pylist(), on_invalid="fix")
+        geometry = shapely.from_wkb(shapes, on_invalid="fix")
         crs = pyproj.CRS(meta["crs"]) if meta["crs"] else None
         if crs is not None and (crs.is_engineering or crs.name.startswith("Undefined")):
             crs = None
-        return Layer(path.name, table.drop_columns(column), geometry, crs)
+        return Layer(path.name, table, geometry, crs)
 
 
 def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:

@@ -30,6 +30,10 @@ def output_header(
     """The header of the cloud's richest file, widened to hold the other files and `added`."""
     headers = [file.header for file in cloud.files]
     richest = max(cloud.files, key=lambda file: file.header.point_format.num_standard_bytes)
+    if richest.header.global_encoding.waveform_data_packets_internal:
+        log.warning(
+            "The points of %s still refer to the waveform samples in that file.", richest.path.name
+        )
     header = copy.copy(richest.header)
     # laspy can neither copy nor write COPC's records, and they would be wrong for a plain file.
     header._vlrs = VLRList(r for r in header.vlrs if r.user_id not in _STALE_RECORDS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -99,7 +100,7 @@ class Values:
         """The open layer that a value stands for, if it is not a path. Nothing is opened to find out."""
         if isinstance(value, QgsMapLayer):
             return value
-        if not isinstance(value, str) or Path(value[:250]).exists():
+        if not isinstance(value, str) or os.path.exists(value):  # noqa: PTH110 (a long URI raises in Path)
             return None
         return QgsProcessingUtils.mapLayerFromString(value, self._context, False)
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -254,3 +255,31 @@ def test_formulas_stay_text_in_a_csv(tmp_path):
     )
     rows = [(row["plot"], row["dose"]) for row in read_csv(tmp_path / "o.csv")]
     assert rows == [("'=cmd|' /c calc'!A0", "-N"), ("007", '\'@a,"b"')]
+
+
+def test_a_header_without_bounds_costs_no_precision(traits, tmp_path):
+    path = write_las(tmp_path / "a.laz", field())
+    expected, content = traits(path, None), bytearray(path.read_bytes())
+    content[179:227] = bytes(48)
+    path.write_bytes(content)
+    assert_same(traits(path, None), expected, 0.01)
+
+
+def test_a_circle_drawn_as_a_curve_is_a_plot(tmp_path):
+    x, y = UTM[:2] + 3
+    ring = f"CURVEPOLYGON(CIRCULARSTRING({x - 1} {y},{x + 1} {y},{x - 1} {y}))"
+    (tmp_path / "p.csv").write_text(f'WKT,plot\n"{ring}",a\n')
+    phytomass.plottraits(
+        input=write_las(tmp_path / "c.laz", field()),
+        plots=tmp_path / "p.csv",
+        output=tmp_path / "o.csv",
+    )
+    assert column(tmp_path / "o.csv", "area") == pytest.approx(np.pi, rel=0.01)
+
+
+def test_plots_with_no_fields_at_all(tmp_path):
+    plots = {"type": "Feature", "properties": {}, "geometry": box(1, 1, 2, 3).__geo_interface__}
+    (tmp_path / "p.geojson").write_text(json.dumps(plots))
+    cloud = write_las(tmp_path / "c.laz", field(), crs=None)
+    phytomass.plottraits(input=cloud, plots=tmp_path / "p.geojson", output=tmp_path / "o.csv")
+    assert column(tmp_path / "o.csv", "area") == pytest.approx(2)

@@ -10,6 +10,7 @@ from ... import PhytomassError
 from ...lidar.common import Array, listed
 from ...lidar.field_books import match_ids, numbers, read_table, text_of, warn_unmatched
 from ...lidar.sources import cloud_name
+from ...lidar.vectors import Layer
 from ..base import Run
 from ..trainbiomass import TrainBiomass
 from .measuring import PlotSet
@@ -37,15 +38,8 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
         book = first.layer
     else:
         raise PhytomassError("MEASURED names a field of PLOTS or of TABLE. Give one of them.")
-    masses = numbers(book, job.measured)
-    if (masses < 0).any() or np.isinf(masses).any():
-        raise PhytomassError(
-            f"{job.measured} holds {masses[(masses < 0) | np.isinf(masses)][0]:g}. Leave the cell "
-            "empty for a plot that was not cut."
-        )
+    masses = _masses(book, job.measured)
     cut = np.flatnonzero(np.isfinite(masses))
-    if not len(cut):
-        raise PhytomassError(f"{job.measured} is empty in every row of {book.name}.")
     field = id_field_of(book, *([first.layer] if first and job.plots else []), given=job.id_field)
     if field is None and job.table and first:
         raise PhytomassError(
@@ -91,17 +85,23 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
         return [text_of(values[plot]) for _, plot in places]
 
     named = [ids[row] for row in rows]
-    groups = (
-        column(job.group_field)
-        if job.group_field
-        else named
-        if job.cloud_field
-        else list(map(str, range(len(rows))))
-    )
+    groups = named if job.cloud_field else list(map(str, rows))
+    groups = column(job.group_field) if job.group_field else groups
     if job.group_field and "" in groups:
         raise PhytomassError(f"{job.group_field} is empty in a row that has a mass.")
     factors = ["\t".join(levels) for levels in zip(*map(column, job.factors or ()), strict=True)]
     return Cuts(sets, named, masses[rows], groups, factors)
+
+
+def _masses(book: Layer, field: str) -> Array:
+    masses = numbers(book, field)
+    if len(wrong := masses[(masses < 0) | np.isinf(masses)]):
+        raise PhytomassError(
+            f"{field} holds {wrong[0]:g}. Leave the cell empty for a plot that was not cut."
+        )
+    if np.isnan(masses).all():
+        raise PhytomassError(f"{field} is empty in every row of {book.name}.")
+    return masses
 
 
 def _join(

@@ -75,10 +75,8 @@ class Classifier:
             cells.add(chunk)
             plants = np.flatnonzero(chunk.kinds == PLANT)
             tiler.add(chunk.xyz.take(plants, axis=0), start + plants)
-            start, has_class_2 = (
-                start + len(chunk.xyz),
-                has_class_2 or bool((chunk.kinds == GROUND).any()),
-            )
+            start += len(chunk.xyz)
+            has_class_2 |= bool((chunk.kinds == GROUND).any())
         steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
         if not cells.count:
             return Classified(steps, None, False)
