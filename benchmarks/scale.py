@@ -24,7 +24,8 @@ def repeated(source: Path, path: Path, shifts: np.ndarray, ground: bool = False)
         with laspy.open(path.with_suffix(".partial.laz"), "w", header=cloud.header) as writer:
             for shift in shifts:
                 points = cloud.points.copy()
-                points.x, points.y = cloud.x + shift[0], cloud.y + shift[1]
+                for axis, steps in zip("XY", shift / cloud.header.scales[:2], strict=True):
+                    points.array[axis] += round(steps)
                 writer.write_points(points)
         path.with_suffix(".partial.laz").replace(path)
     return path
