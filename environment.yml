@@ -23,3 +23,4 @@ dependencies:
   - pip:
       - pykdtree
       - embreex
+      - laszip

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import laspy
+import laszip
 import lazrs
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
@@ -122,20 +123,10 @@ def conform(records: laspy.ScaleAwarePointRecord, header: laspy.LasHeader) -> ND
 
 class CloudWriter:
     def __init__(self, writer: laspy.LasWriter) -> None:
-        self._writer, self._channels = writer, set[int]()
+        self._writer = writer
 
     def write(self, array: NDArray[Any]) -> None:
-        header = self._writer.header
-        points = laspy.PackedPointRecord(array, header.point_format)
-        if header.are_points_compressed and header.point_format.id in (9, 10):
-            # lazrs 0.8 garbles the wave packets when the channel changes from point to point.
-            self._channels |= set(np.unique(points["scanner_channel"]).tolist())
-            if len(self._channels) > 1:
-                raise PhytomassError(
-                    "Waveforms from several scanner channels do not survive LAZ. Write .las "
-                    "instead."
-                )
-        self._writer.write_points(points)
+        self._writer.write_points(laspy.PackedPointRecord(array, self._writer.header.point_format))
 
 
 @contextmanager
@@ -143,12 +134,17 @@ def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[CloudWriter]:
     is_copc = path.name.lower().endswith(".copc.laz")
     pdal = require_pdal("Writing COPC") if is_copc else None
     plain = path.with_name("unindexed.laz") if is_copc else path
+    # lazrs 0.8 garbles wave packets where the scanner channel changes; LASzip itself does not.
+    has_channels_and_waves = header.point_format.id in (9, 10) and plain.suffix.lower() == ".laz"
+    backend = laspy.LazBackend.Laszip if has_channels_and_waves else None
     try:
-        with laspy.open(plain, "w", header=header, encoding_errors="replace") as writer:
+        with laspy.open(
+            plain, "w", header=header, laz_backend=backend, encoding_errors="replace"
+        ) as writer:
             yield CloudWriter(writer)
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)
-    except lazrs.LazrsError as error:  # it hides the system's own error
+    except (lazrs.LazrsError, laszip.LaszipError) as error:  # they hide the system's own error
         raise PhytomassError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
     if pdal:
         reader = pdal.Reader.las(str(plain))

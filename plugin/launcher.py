@@ -27,6 +27,7 @@ _PACKAGES = (
     "torch",
     "laspy",
     "lazrs",
+    "laszip",
     "numba",
     "rasterio",
     "pyogrio",

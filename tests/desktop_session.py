@@ -65,10 +65,8 @@ def engines():
 
 def breeder():
     plots = iface.addVectorLayer(str(FOLDER / "plots.gpkg"), "plots", "ogr")
-    trial = {"INPUT": str(FOLDER / "trial.laz"), "PLOTS": plots}
-    dialog = open_dialog(
-        "biomass", **trial, MODEL=str(FOLDER / "model.safetensors"), RASTER="TEMPORARY_OUTPUT"
-    )
+    trial = {"INPUT": "trial.laz", "PLOTS": plots}
+    dialog = open_dialog("biomass", **trial, MODEL="model.safetensors", RASTER="TEMPORARY_OUTPUT")
     shoot(dialog, "dialog")
     seen["progress"] = []
     dialog.findChild(QProgressBar, "progressBar").valueChanged.connect(seen["progress"].append)
@@ -145,6 +143,7 @@ def every_dialog():
 
 def session():
     try:
+        os.chdir(FOLDER)
         iface.mainWindow().resize(1200, 760)
         for step in (breeder, ecologist, cancel, every_dialog):
             step()

@@ -60,11 +60,6 @@ def test_every_dimension_and_record_comes_back_bit_for_bit(point_format, suffix,
     for axis in "XYZ":
         array[axis] = rng.integers(0, 200, 300)
     source = laspy.LasData(header, laspy.PackedPointRecord(array, header.point_format))
-    if point_format > 8 and suffix == ".laz":
-        source.write(tmp_path / "channels.las")
-        with pytest.raises(phytomass.PhytomassError, match="Write .las"):
-            classify(tmp_path / "channels.las", tmp_path)
-        source.scanner_channel[:] = 2
     source.evlrs = VLRList([laspy.VLR("someone", 8, "long", rng.bytes(70_000))])
     source.write(tmp_path / "in.las")
     result = laspy.read(
