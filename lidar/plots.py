@@ -1,16 +1,18 @@
 """Plot polygons: checked, repaired, moved into a cloud's frame and trimmed."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyproj
 import shapely
 from numpy.typing import NDArray
 
 from .. import PhytomassError
 from .cloud import Cloud
 from .common import Array
-from .frame import crs_name
+from .frame import Frame, crs_name
 from .vectors import Layer, read_layer
 
 MOST_PLOTS = 500_000
@@ -81,6 +83,16 @@ def missed(plots: Layer, cloud: Cloud) -> PhytomassError:
         f"No plot overlaps the cloud: the plots span {span(shapely.total_bounds(plots.geometry))} "
         f"({crs_name(plots.crs)}), the cloud {span(extent.ravel())} ({own}). {advice}"
     )
+
+
+def on_one_map(shapes: list[Any], frames: list[Frame]) -> tuple[Polygons, pyproj.CRS | None]:
+    """Shapes in their own clouds' local metres, in the first CRS that any of the clouds has."""
+    crs = next((frame.crs for frame in frames if frame.crs), None)
+    moved = [
+        shapely.transform(shape, partial(frame.to_map, crs=crs if frame.crs else None))
+        for shape, frame in zip(shapes, frames, strict=True)
+    ]
+    return np.array(moved, object), crs
 
 
 def plot_axes(polygon: shapely.Geometry) -> Array:

@@ -38,6 +38,10 @@ class PlotCloud:
     def size(self) -> Array:
         return np.array(self.outline.bounds[2:])
 
+    @property
+    def fills_its_box(self) -> bool:
+        return bool(self.outline.area >= 0.999 * self.size.prod())
+
 
 class Survey:
     """With no `polygons`, the whole cloud is one plot, outlined by its convex hull."""

@@ -125,7 +125,7 @@ def coverage(plot: PlotCloud) -> float:
     shape = np.clip(np.round(plot.size / side), 1, 256).astype(np.int64)
     step = plot.size / shape
     scanned = np.isfinite(column_tops(plot.points, step, shape))
-    if plot.outline.area < 0.999 * plot.size.prod():
+    if not plot.fills_its_box:
         x, y = (np.indices(shape) + 0.5) * step[:, None, None]
         scanned = scanned[shapely.contains_xy(plot.outline, x, y)]
     return float(scanned.mean()) if scanned.size else 1.0

@@ -59,8 +59,9 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
         )
     trees = bool(np.mean([row.trees for row in rows]) > 0.5)
     for row in rows:
-        row.trees = trees
-        row.values |= measure(row.extra, settings.scale(trees))
+        if row.trees != trees:  # a model measures all its plots alike
+            row.trees = trees
+            row.values |= measure(row.extra, settings.scale(trees))
         row.values |= further_predictors(row.extra, settings.scale(trees), row.values["gaps"])
     with torch_threads(None if job.predictor == "classical" else job.device):
         calibration = calibrate(job, rows, masses, groups, run.part(0.2, 0.95).progress)

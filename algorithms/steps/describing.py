@@ -33,7 +33,7 @@ def torch_threads(device: str | None) -> AbstractContextManager[None]:
 def windows_of(plot: PlotCloud, sizes: Architecture) -> Windows:
     """With twice the points that go in at once: training thins them, and prediction takes both halves."""
     areas = None
-    if plot.outline.area < 0.999 * plot.size.prod():
+    if not plot.fills_its_box:
         boxes = shapely.box(*window_boxes(plot.size, sizes.side)[1].T)
         areas = shapely.area(shapely.intersection(boxes, plot.outline))
     return cut_windows(plot.points, plot.size, sizes.side, 2 * sizes.points, sizes.pixels, areas)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import laspy
@@ -18,6 +17,7 @@ from ...lidar.common import log
 from ...lidar.field_books import text_of
 from ...lidar.frame import Frame
 from ...lidar.ground import Surface
+from ...lidar.plots import on_one_map
 from ...lidar.survey import convex_hull
 from ...lidar.terrain import Terrain
 from ...lidar.tree_measures import measure_tree
@@ -142,10 +142,7 @@ class Extras:
             return
         if not self._trees:
             raise PhytomassError("No point is vegetation, so there is no tree for SUMMARY.")
-        crs = next((frame.crs for *_, frame in self._trees if frame.crs), None)
-        outlines = [
-            shapely.transform(shape, partial(frame.to_map, crs=crs if frame.crs else None))
-            for _, shape, frame in self._trees
-        ]
+        _, shapes, frames = zip(*self._trees, strict=True)
+        outlines, crs = on_one_map(list(shapes), list(frames))
         columns = {name: [row[name] for row, *_ in self._trees] for name in self._trees[0][0]}
         write_layer(new_layer("trees", outlines, crs, columns), self._job.summary, provenance)

@@ -14,7 +14,7 @@ from ... import PhytomassError
 from ...lidar.cloud import Cloud
 from ...lidar.common import Array, listed, log
 from ...lidar.frame import Frame, parse_crs
-from ...lidar.plots import local_polygons, missed, read_plots
+from ...lidar.plots import local_polygons, missed, on_one_map, read_plots
 from ...lidar.survey import PlotCloud, Survey, empty_plot
 from ...lidar.traits import OK, TRAITS, Canopy, Settings, inspect, measure
 from ...lidar.vectors import Layer, new_layer, write_layer
@@ -139,13 +139,8 @@ class PlotSet:
         return rows
 
     def _outline_files(self, rows: list[Row]) -> None:
-        crs = next((frame.crs for frame in self.frames if frame.crs), None)
-        shapes = np.full(len(rows), None)
-        for index, (row, frame) in enumerate(zip(rows, self.frames, strict=True)):
-            if row.outline.area:
-                shapes[index] = shapely.transform(
-                    row.to_local(row.outline), partial(frame.to_map, crs=crs if frame.crs else None)
-                )
+        outlines = [row.to_local(row.outline) if row.outline.area else None for row in rows]
+        shapes, crs = on_one_map(outlines, self.frames)
         self.layer = replace(self.layer, geometry=shapes, crs=crs)
 
     def write(self, columns: dict[str, Any], path: Path, **provenance: str) -> None:

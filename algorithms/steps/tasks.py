@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import Any, TypeVar
 
 from ... import PhytomassError
@@ -11,12 +10,6 @@ from ...models.parallel import core_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
-        yield batch
 
 
 def map_tasks(
