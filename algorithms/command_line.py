@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import logging
 import os
@@ -103,6 +104,8 @@ class _Terminal(logging.Handler):
 def main() -> NoReturn:
     # Idle OpenMP threads spin by default, and take the cores from the next step.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Imports make a million lasting objects, and the collector would go over them again and again.
+    gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("phytomass").setLevel(logging.INFO)
     if sys.argv[1:] == ["--child"]:

@@ -8,12 +8,12 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ..models.kernels import kernel
 from .cells import Cells
 from .cloud import NOISE, Chunk, Cloud
-from .common import Array, Progress, kernel
+from .common import Array, Progress
 from .frame import unit_name
 from .membership import PlotIndex
-from .plots import Polygons
 from .rasters import Grid, round_size, write_raster
 from .terrain import Terrain
 
@@ -29,7 +29,7 @@ def usual_pixel(area: float, points: int, extent: Array) -> float:
 
 
 def plan_grid(
-    cloud: Cloud, boxes: Array, pixel: float | None, polygons: Polygons | None = None
+    cloud: Cloud, boxes: Array, pixel: float | None, polygons: NDArray[Any] | None = None
 ) -> Grid:
     """From the cloud's south-west corner, as PDAL's rasters are; cut to the plots if there are any."""
     low, high = boxes[:, 0, :2].min(axis=0), boxes[:, 1, :2].max(axis=0)
@@ -59,16 +59,16 @@ class BirdsEye:
         self, chunk: Chunk, index: PlotIndex | None = None, values: NDArray[Any] | None = None
     ) -> None:
         """`values` are averaged in each pixel, leaving out NaN."""
-        wanted = chunk.kinds != NOISE
+        kinds = chunk.kinds
         if index is not None:
-            inside = np.zeros(len(wanted), bool)
-            inside[index.pairs(chunk.xyz)[0]] = True
-            wanted &= inside
+            inside = index.pairs(chunk.xyz)[0]
+            kinds = np.full_like(kinds, NOISE)
+            kinds[inside] = chunk.kinds[inside]
         numbers = np.asarray(values if values is not None else [], np.float32)
         grid = self.grid
         _add(
             chunk.xyz,
-            wanted,
+            kinds,
             numbers,
             grid.corner,
             grid.pixel,
@@ -146,7 +146,7 @@ def _scanned(cells: Cells, xy: Array, index: PlotIndex | None) -> NDArray[np.boo
 @kernel
 def _add(
     xyz: Any,
-    wanted: Any,
+    kinds: Any,
     values: Any,
     corner: Any,
     pixel: float,
@@ -157,16 +157,19 @@ def _add(
     seen: Any,
 ) -> None:
     rows, columns = top.shape
+    (west, south), (east, north) = seen
+    left, bottom = corner
     for point in range(len(xyz)):
-        if not wanted[point]:
+        if kinds[point] == NOISE:
             continue
-        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
-        seen[0, 0], seen[0, 1] = min(seen[0, 0], x), min(seen[0, 1], y)
-        seen[1, 0], seen[1, 1] = max(seen[1, 0], x), max(seen[1, 1], y)
-        column = min(max(int((x - corner[0]) / pixel), 0), columns - 1)
-        row = min(max(int((y - corner[1]) / pixel), 0), rows - 1)
-        top[row, column] = max(top[row, column], z) if count[row, column] else z
+        x, y, z = xyz[point, 0], xyz[point, 1], np.float32(xyz[point, 2])
+        west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
+        column = np.uint64(min(max(int((x - left) / pixel), 0), columns - 1))
+        row = np.uint64(min(max(int((y - bottom) / pixel), 0), rows - 1))
+        # By arithmetic: whether a pixel is still empty is a branch that cannot be predicted.
+        top[row, column] = max(top[row, column] - np.float32(1e30) * (count[row, column] == 0), z)
         count[row, column] += 1
         if len(values) and values[point] == values[point]:
             total[row, column] += values[point]
             weight[row, column] += 1
+    seen[0], seen[1] = (west, south), (east, north)

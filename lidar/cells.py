@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..models.kernels import kernel
 from .cloud import GROUND, NOISE, Chunk
-from .common import Array, kernel
+from .common import Array
 
 FINEST = 0.5  # metres
 MOST_CELLS = 1_000_000  # beyond it the cells double in size

@@ -1,6 +1,6 @@
 """One cloud, in one file or in tiles, streamed as chunks in local metres."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ import pyproj
 from numpy.typing import NDArray
 
 from .. import PhytomassError
-from .common import Array, Progress, kernel, no_progress
+from ..models.kernels import kernel
+from ..models.parallel import read_ahead
+from .common import Array, Progress, no_progress
 from .frame import Frame, find_frame, parse_crs
 from .las import GEOMETRY, CloudFile
 from .sources import open_file, refuse_repeats
@@ -41,7 +43,7 @@ class Cloud:
 
     @property
     def count(self) -> int:
-        return sum(file.header.point_count for file in self.files)
+        return sum(file.count for file in self.files)
 
     def boxes(self) -> Array:
         """What each file's header claims, in local metres: (files, low and high, 3)."""
@@ -52,23 +54,17 @@ class Cloud:
         self, progress: Progress = no_progress, wanted: laspy.DecompressionSelection = GEOMETRY
     ) -> Iterator[Chunk]:
         done, count = 0, self.count
+        for chunk in read_ahead(self._decode(wanted)):
+            yield chunk
+            done += len(chunk.xyz)
+            progress(done / count)
+
+    def _decode(self, wanted: laspy.DecompressionSelection) -> Generator[Chunk, None, None]:
         for file, box in zip(self.files, self.boxes(), strict=True):
             for records in file.records(wanted):
-                xyz, seen = _to_metres(
-                    records.X,
-                    records.Y,
-                    records.Z,
-                    records.scales,
-                    records.offsets,
-                    self.frame.origin,
-                    self.frame.units,
-                )
-                _check_plausible(file, box, seen, xyz)
-                kinds = _KINDS[np.asarray(records.classification)]
-                kinds[np.asarray(records.withheld, bool)] = NOISE
-                yield Chunk(records, xyz, kinds)
-                done += len(records)
-                progress(done / count)
+                chunk, seen = _to_chunk(records, self.frame)
+                _check_plausible(file, box, seen, chunk.xyz)
+                yield chunk
 
 
 def open_cloud(
@@ -110,15 +106,41 @@ def _check_plausible(file: CloudFile, claimed: Array, seen: Array, xyz: Array) -
         )
 
 
+def _to_chunk(records: laspy.ScaleAwarePointRecord, frame: Frame) -> tuple[Chunk, Array]:
+    """Also the bounds of its points, as (low and high, 3)."""
+    array = records.array
+    if records.point_format.id >= 6:
+        classes = (array["classification"], 0xFF, array["classification_flags"], 0x04)
+    else:
+        classes = (array["raw_classification"], 0x1F, array["raw_classification"], 0x80)
+    chunk = Chunk(records, np.empty((len(array), 3)), np.empty(len(array), np.uint8))
+    seen = _unpack(
+        (array["X"], array["Y"], array["Z"]),
+        classes,
+        np.array([records.scales, records.offsets, frame.origin, frame.units]),
+        chunk.xyz,
+        chunk.kinds,
+    )
+    return chunk, seen
+
+
 @kernel
-def _to_metres(x: Any, y: Any, z: Any, scales: Any, offsets: Any, origin: Any, units: Any) -> Any:
-    xyz, seen = np.empty((len(x), 3)), np.empty((2, 3))
-    for axis, stored in enumerate((x, y, z)):
-        scale, offset, start, unit = scales[axis], offsets[axis], origin[axis], units[axis]
-        least = most = stored[0]
-        for point in range(len(x)):
-            least, most = min(least, stored[point]), max(most, stored[point])
-            xyz[point, axis] = (stored[point] * scale + offset - start) * unit
-        seen[0, axis] = (least * scale + offset - start) * unit
-        seen[1, axis] = (most * scale + offset - start) * unit
-    return xyz, seen
+def _unpack(stored: Any, classes: Any, scaling: Any, xyz: Any, kinds: Any) -> Any:
+    codes, code_bits, flags, withheld_bit = classes
+    seen = np.array([[np.inf] * 3, [-np.inf] * 3])
+    for start in range(0, len(xyz), 256):  # so that each record comes from memory once
+        block = range(np.uint64(start), np.uint64(min(start + 256, len(xyz))))
+        for axis in range(3):
+            scale, offset, origin, unit = scaling[:, axis]
+            column = stored[axis]
+            least = most = column[start]
+            for point in block:
+                least, most = min(least, column[point]), max(most, column[point])
+                xyz[point, axis] = (column[point] * scale + offset - origin) * unit
+            seen[0, axis] = min(seen[0, axis], (least * scale + offset - origin) * unit)
+            seen[1, axis] = max(seen[1, axis], (most * scale + offset - origin) * unit)
+        for point in block:
+            kinds[point] = (
+                NOISE if flags[point] & withheld_bit else _KINDS[codes[point] & code_bits]
+            )
+    return seen

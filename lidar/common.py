@@ -2,9 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +10,6 @@ Array = NDArray[np.float64]
 Progress = Callable[[float], None]
 
 log = logging.getLogger("phytomass")
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def no_progress(share: float) -> None:

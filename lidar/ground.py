@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 
+from ..models.kernels import kernel
 from .cells import Cells, cell_keys
-from .common import Array, kernel
+from .common import Array
 
 NEIGHBOURS = 12
 WIDEST_GAP = 16.0  # metres: a square of this side is trusted to hold some ground

@@ -11,8 +11,10 @@ import lazrs
 import numpy as np
 
 from .. import PhytomassError
+from ..models.parallel import core_count
 
-CHUNK = 1_000_000
+# Small enough to stay near the cache, with two of LAZ's usual 50,000-point chunks for each core.
+CHUNK = 100_000 * min(max(core_count(), 4), 16)
 _Select = laspy.DecompressionSelection
 GEOMETRY = _Select.XY_RETURNS_CHANNEL | _Select.Z | _Select.CLASSIFICATION | _Select.FLAGS
 EVERYTHING = _Select.all()
@@ -21,8 +23,15 @@ EVERYTHING = _Select.all()
 class CloudFile(Protocol):
     """Any cloud on disk, seen as LAS."""
 
-    path: Path
-    header: laspy.LasHeader
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def header(self) -> laspy.LasHeader: ...
+
+    @property
+    def count(self) -> int:
+        """Of the points that `records` gives."""
 
     def records(
         self, wanted: laspy.DecompressionSelection = EVERYTHING
@@ -51,7 +60,10 @@ class LasFile:
             numbers = np.r_[header.scales, header.offsets, header.mins, header.maxs]
             if not (np.abs(numbers) < 1e15).all() or not (header.scales > 1e-15).all():
                 raise ValueError("its header is damaged: the scales or bounds are impossible.")
-            least, most = _room_for_points(stream, header, size)
+            self.count: int = header.point_count
+            compressed = header.are_points_compressed
+            self.chunk_table = _read_chunk_table(stream, header, size) if compressed else []
+            least, most = _room_for_points(stream, header, size, self.chunk_table)
             # Where the layout leaves the count open, the counts by return may settle it.
             if least < (by_return := int(header.number_of_points_by_return.sum())) <= most:
                 least = by_return
@@ -92,13 +104,11 @@ def _check_layout(stream: BinaryIO, size: int) -> None:
     stream.seek(0)
 
 
-def _room_for_points(stream: BinaryIO, header: laspy.LasHeader, size: int) -> tuple[int, int]:
-    """The least and the most points that the file's own layout allows."""
+def _read_chunk_table(
+    stream: BinaryIO, header: laspy.LasHeader, size: int
+) -> list[tuple[int, int]]:
+    """The points and the bytes of each chunk of a LAZ."""
     start, width = header.offset_to_point_data, header.point_format.size
-    if not header.are_points_compressed:
-        after = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
-        room = (min([size, *(at for at in after if at >= start)]) - start) // width
-        return room, room
     settings = header.vlrs.get("LasZipVlr")[0].record_data
     if settings[0] == 1:
         raise ValueError("it uses LASzip's first, unchunked encoding. Convert it with laszip.")
@@ -116,8 +126,22 @@ def _room_for_points(stream: BinaryIO, header: laspy.LasHeader, size: int) -> tu
     stream.seek(start)
     chunks = [chunk for chunk in lazrs.read_chunk_table(stream, layout) if chunk[1] > width]
     used = sum(length for _, length in chunks)
-    if used > table_at - start or any(count > 50 * CHUNK for count, _ in chunks):
+    if used > table_at - start or any(count > 50_000_000 for count, _ in chunks):
         raise ValueError("its chunk table is damaged.")
+    return chunks
+
+
+def _room_for_points(
+    stream: BinaryIO, header: laspy.LasHeader, size: int, chunks: list[tuple[int, int]]
+) -> tuple[int, int]:
+    """The least and the most points that the file's own layout allows."""
+    start, width = header.offset_to_point_data, header.point_format.size
+    if not header.are_points_compressed:
+        after = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
+        room = (min([size, *(at for at in after if at >= start)]) - start) // width
+        return room, room
+    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    used = sum(length for _, length in chunks)
     most = sum(count for count, _ in chunks)
     if layout.uses_variable_size_chunks() or not chunks:
         return most, most

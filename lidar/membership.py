@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from .common import Array, kernel
+from ..models.kernels import kernel
+from .common import Array
 
 _ON_EDGE = 1e-7  # metres
 _MOST_CELLS = 4_000_000

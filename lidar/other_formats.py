@@ -44,6 +44,7 @@ class ConvertedFile:
                 if finite.any():
                     self._keep({name: values[finite] for name, values in columns.items()})
             self.header, self._dimensions = self._describe(count)
+        self.count = count
         if dropped:
             log.warning("%s: %d points without coordinates are left out.", path.name, dropped)
 

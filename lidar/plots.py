@@ -1,6 +1,8 @@
 """Plot polygons: checked, repaired, moved into a cloud's frame and trimmed."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,12 @@ from numpy.typing import NDArray
 from .. import PhytomassError
 from .cloud import Cloud
 from .common import Array
+from .copc import window
 from .frame import Frame, crs_name
 from .vectors import Layer, read_layer
 
 MOST_PLOTS = 500_000
+TERRAIN_REACH = 100.0  # metres
 NO_POLYGON = shapely.Polygon()
 Polygons = NDArray[Any]
 
@@ -65,6 +69,29 @@ def local_polygons(
     if shapely.is_empty(polygons).all():
         raise PhytomassError(f"Nothing is left of any plot of {plots.name}. Is BUFFER too wide?")
     return np.asarray(polygons)
+
+
+def surroundings(cloud: Cloud, polygons: Polygons) -> Cloud:
+    """Without the tiles and COPC nodes that are too far from every plot to bear on its terrain."""
+    boxes = cloud.boxes()
+    near = _touch(boxes, polygons, TERRAIN_REACH) | (boxes[:, 0] == boxes[:, 1]).all(axis=1)
+    files = list(compress(cloud.files, near)) or cloud.files
+    return nodes_near(replace(cloud, files=files), polygons, TERRAIN_REACH)
+
+
+def nodes_near(cloud: Cloud, polygons: Polygons, reach: float) -> Cloud:
+    """Without the COPC nodes that are over `reach` metres from every plot."""
+
+    def is_near(boxes: Array) -> NDArray[np.bool_]:
+        return _touch((boxes - cloud.frame.origin) * cloud.frame.units, polygons, reach)
+
+    return replace(cloud, files=[window(file, is_near) for file in cloud.files])
+
+
+def _touch(boxes: Array, polygons: Polygons, reach: float) -> NDArray[np.bool_]:
+    wider = boxes[..., :2].reshape(-1, 4) + np.array([-1, -1, 1, 1]) * reach
+    touching = shapely.STRtree(polygons).query(shapely.box(*wider.T))[0]
+    return np.bincount(touching, minlength=len(boxes)) > 0
 
 
 def missed(plots: Layer, cloud: Cloud) -> PhytomassError:

@@ -10,10 +10,11 @@ import shapely
 from numpy.typing import NDArray
 
 from .. import PhytomassError
+from ..models.kernels import kernel
 from .buckets import Buckets
 from .cells import Cells
 from .cloud import NOISE, Cloud
-from .common import Array, Progress, kernel, no_progress
+from .common import Array, Progress, no_progress
 from .membership import PlotIndex
 from .plots import Polygons, plot_axes, trim
 from .terrain import build_terrain, canopy_height

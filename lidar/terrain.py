@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import PhytomassError
+from ..models.kernels import kernel
 from .cells import Cells
 from .cloud import Cloud, open_cloud
-from .common import Array, kernel, log
+from .common import Array, log
 from .frame import Frame, unit_name
 from .ground import WIDEST_GAP, Surface, find_ground
 from .las import reading

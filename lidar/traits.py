@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from .common import Array, kernel
+from ..models.kernels import kernel
+from .common import Array
 from .survey import PlotCloud
 
 TRAITS = (

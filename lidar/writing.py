@@ -121,6 +121,11 @@ def conform(records: laspy.ScaleAwarePointRecord, header: laspy.LasHeader) -> ND
     return array
 
 
+def needs_laszip(header: laspy.LasHeader) -> bool:
+    """lazrs 0.8 garbles wave packets where the scanner channel changes; LASzip itself does not."""
+    return header.point_format.id in (9, 10)
+
+
 class CloudWriter:
     def __init__(self, writer: laspy.LasWriter) -> None:
         self._writer = writer
@@ -134,9 +139,8 @@ def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[CloudWriter]:
     is_copc = path.name.lower().endswith(".copc.laz")
     pdal = require_pdal("Writing COPC") if is_copc else None
     plain = path.with_name("unindexed.laz") if is_copc else path
-    # lazrs 0.8 garbles wave packets where the scanner channel changes; LASzip itself does not.
-    has_channels_and_waves = header.point_format.id in (9, 10) and plain.suffix.lower() == ".laz"
-    backend = laspy.LazBackend.Laszip if has_channels_and_waves else None
+    by_laszip = needs_laszip(header) and plain.suffix.lower() == ".laz"
+    backend = laspy.LazBackend.Laszip if by_laszip else None
     try:
         with laspy.open(
             plain, "w", header=header, laz_backend=backend, encoding_errors="replace"

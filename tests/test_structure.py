@@ -16,6 +16,7 @@ from phytomass.tools.dev import write_zip
 from phytomass.tools.reference import reference_page
 
 GIS = {"laspy", "lazrs", "pdal", "rasterio", "shapely", "pyogrio", "pyproj", "osgeo"}
+PLUMBING = {("models", "kernels"), ("models", "parallel")}  # shared, and free of torch
 FORBIDDEN = {
     "plugin": {"lidar", "models", "simulation", "torch", "rasterio", "laspy", "numpy"},
     "algorithms": {"plugin", "qgis"},
@@ -32,7 +33,9 @@ def imported_by(path):
             yield from (alias.name.split(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) - node.level + 1] if node.level else ()
-            yield (*base, *(node.module or "").split("."))[0]
+            module = (*base, *(node.module or "").split("."))
+            if module not in PLUMBING:
+                yield module[0]
 
 
 @pytest.mark.parametrize("package", FORBIDDEN)

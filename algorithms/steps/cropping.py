@@ -1,6 +1,7 @@
 """One pass over a cloud, then one file for each plot."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from ...lidar.common import listed, log
 from ...lidar.field_books import text_of, warn_unmatched
 from ...lidar.las import EVERYTHING
 from ...lidar.membership import PlotIndex
-from ...lidar.plots import local_polygons, missed, read_plots
-from ...lidar.writing import cloud_writer, conform, file_names, output_header
+from ...lidar.plots import local_polygons, missed, nodes_near, read_plots
+from ...lidar.small_clouds import Named, write_laz_files
+from ...lidar.writing import conform, file_names, output_header
 from ..base import Run
 from ..cropplots import CropPlots
 from .inputs import input_paths, open_as_told
@@ -26,12 +28,12 @@ def crop_plots(job: CropPlots, run: Run) -> int:
             "These ids occur more than once, so later files end in _rowN: %s.", listed(twice)
         )
     cloud = open_as_told(job, input_paths(job, run), plots_crs=plots.crs)
-    index = PlotIndex(local_polygons(plots, cloud, job.buffer, job.buffer_ends))
-    header = output_header(cloud, run.provenance)
+    polygons = local_polygons(plots, cloud, job.buffer, job.buffer_ends)
+    index, header = PlotIndex(polygons), output_header(cloud, run.provenance)
     layout = header.point_format.dtype()
     raw = np.dtype((np.void, layout.itemsize))
     buckets = Buckets(raw)
-    for chunk in cloud.chunks(run.part(0, 0.55).progress, EVERYTHING):
+    for chunk in nodes_near(cloud, polygons, 0).chunks(run.part(0, 0.55).progress, EVERYTHING):
         points, owners = index.pairs(chunk.xyz)
         buckets.add(owners, conform(chunk.records, header).view(raw), points)
     filled, names = buckets.counts()[0], file_names(ids)
@@ -42,8 +44,11 @@ def crop_plots(job: CropPlots, run: Run) -> int:
         "plots have no points and no file",
     )
     job.output.mkdir()
-    for done, plot in enumerate(filled, 1):
-        with cloud_writer(job.output / f"{names[plot]}.laz", header) as writer:
-            writer.write(buckets.fetch(plot).view(layout))
-        run.progress(0.55 + 0.45 * done / len(filled))
+
+    def crops() -> Iterator[Named]:
+        for done, plot in enumerate(filled):
+            run.progress(0.55 + 0.45 * done / len(filled))
+            yield job.output / f"{names[plot]}.laz", buckets.fetch(plot).view(layout)
+
+    write_laz_files(header, crops())
     return len(filled)

@@ -11,13 +11,13 @@ import numpy as np
 import shapely
 
 from ... import PhytomassError
-from ...lidar.cloud import Cloud
 from ...lidar.common import Array, listed, log
 from ...lidar.frame import Frame, parse_crs
-from ...lidar.plots import local_polygons, missed, on_one_map, read_plots
+from ...lidar.plots import local_polygons, missed, on_one_map, read_plots, surroundings
 from ...lidar.survey import PlotCloud, Survey, empty_plot
 from ...lidar.traits import OK, TRAITS, Canopy, Settings, inspect, measure
 from ...lidar.vectors import Layer, new_layer, write_layer
+from ...models.parallel import batches
 from ..base import Run
 from ..options import MeasuresPlots
 from .inputs import input_paths, open_as_told, separate_clouds
@@ -92,7 +92,9 @@ class PlotSet:
         job = self.job
         cloud = open_as_told(job, input_paths(job, run), plots_crs=self.layer.crs)
         polygons = local_polygons(self.layer, cloud, job.buffer, job.buffer_ends)
-        survey = Survey(_near(cloud, polygons), polygons, job.terrain, run.part(0, 0.7).progress)
+        survey = Survey(
+            surroundings(cloud, polygons), polygons, job.terrain, run.part(0, 0.7).progress
+        )
         if not survey.counts.any():
             raise missed(self.layer, cloud)
         self.frames = [cloud.frame] * len(polygons)
@@ -118,10 +120,9 @@ class PlotSet:
         self, settings: Settings, deepen: Deepen | None = None, run: Run | None = None
     ) -> list[Row]:
         task = partial(measure_batch, settings, deepen)
-        batches = map_tasks(
-            task, _batches(self.clouds(run or self._run)), self.job.scheduler, threads=True
-        )
-        rows = [row for batch in batches for row in batch]
+        plots = batches(self.clouds(run or self._run), lambda p: p.count + 1000, _BATCH_POINTS)
+        measured = map_tasks(task, plots, self.job.scheduler, threads=True)
+        rows = [row for batch in measured for row in batch]
         if self._files:
             self._outline_files(rows)
         if problems := Counter(row.status for row in rows if not row.is_ok):
@@ -145,31 +146,6 @@ class PlotSet:
 
     def write(self, columns: dict[str, Any], path: Path, **provenance: str) -> None:
         write_layer(self.layer.with_columns(columns), path, self._run.provenance | provenance)
-
-
-def _near(cloud: Cloud, polygons: Any) -> Cloud:
-    """Without the tiles that are too far from every plot to bear even on its terrain."""
-    boxes = cloud.boxes()[..., :2].reshape(-1, 4)
-    near = shapely.STRtree(polygons).query(shapely.box(*(boxes + [-100, -100, 100, 100]).T))[0]
-    files = [
-        file
-        for index, file in enumerate(cloud.files)
-        if index in near or not (file.header.maxs - file.header.mins).any()
-    ]
-    return replace(cloud, files=files or cloud.files)
-
-
-def _batches(plots: Iterator[PlotCloud]) -> Iterator[list[PlotCloud]]:
-    batch: list[PlotCloud] = []
-    points = 0
-    for plot in plots:
-        batch.append(plot)
-        points += plot.count + 1000
-        if points > _BATCH_POINTS:
-            yield batch
-            batch, points = [], 0
-    if batch:
-        yield batch
 
 
 def value_table(rows: list[Row], names: list[str] | tuple[str, ...]) -> Array:

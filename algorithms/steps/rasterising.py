@@ -17,7 +17,8 @@ from .inputs import input_paths, open_as_told
 def rasterise(job: birdseye.BirdsEye, run: Run) -> float:
     plots = polygons = index = None
     if job.plots:
-        from ...lidar.plots import local_polygons, missed, read_plots  # slow to import
+        # Slow to import.
+        from ...lidar.plots import TERRAIN_REACH, local_polygons, missed, nodes_near, read_plots
 
         plots = read_plots(job.plots)
     cloud = open_as_told(job, input_paths(job, run), plots_crs=plots.crs if plots else None)
@@ -28,9 +29,12 @@ def rasterise(job: birdseye.BirdsEye, run: Run) -> float:
     needs_terrain = bool({"height", "terrain"} & set(bands)) or cloud.frame.assumed
     needs_cells = needs_terrain or job.resolution is None
     grid = plan_grid(cloud, cloud.boxes(), job.resolution, polygons)
+    read = cloud
+    if polygons is not None:
+        read = nodes_near(cloud, polygons, TERRAIN_REACH if needs_cells else 0)
     for last_try in (False, True):
-        view, cells = BirdsEye(grid, means=intensity), Cells(cloud.count)
-        for chunk in cloud.chunks(run.part(0, 0.8).progress, EVERYTHING if intensity else GEOMETRY):
+        view, cells = BirdsEye(grid, means=intensity), Cells(read.count)
+        for chunk in read.chunks(run.part(0, 0.8).progress, EVERYTHING if intensity else GEOMETRY):
             view.add(chunk, index, chunk.records.intensity if intensity else None)
             if needs_cells:
                 cells.add(chunk)
@@ -41,7 +45,7 @@ def rasterise(job: birdseye.BirdsEye, run: Run) -> float:
                 else PhytomassError(f"Every point of {cloud.name} is noise.")
             )
         # The header may be stale, or stretched by a stray point. Then the pass shows the true grid.
-        pixel = job.resolution or usual_pixel(cells.scanned_area(), cloud.count, np.zeros(2))
+        pixel = job.resolution or usual_pixel(cells.scanned_area(), read.count, np.zeros(2))
         if last_try or not (view.missed_points() or pixel < grid.pixel / 10):
             break
         grid = plan_grid(cloud, view.seen[None], pixel, polygons)

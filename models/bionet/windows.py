@@ -7,14 +7,14 @@ scaling each plot to a unit sphere would throw the biomass away.
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from ..kernels import kernel
 
 IMAGE_BANDS = 4  # top, mean height, log of the count, and how deep the beams reached
 FEWEST_POINTS = 8
 _XY_STEPS, _Z_STEPS, _Z_BITS = 2**12, 2**13, 20
-_kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def cut_windows(
     )
 
 
-@_kernel
+@kernel
 def _project(points: Any, step: Any, shape: Any, side: float, pixels: int) -> Any:
     """The bird's-eye images, and each point packed in a key that sorts by window, then height."""
     keys = np.empty(len(points), np.int64)
@@ -91,7 +91,7 @@ def _project(points: Any, step: Any, shape: Any, side: float, pixels: int) -> An
     return keys, images
 
 
-@_kernel
+@kernel
 def _sample(keys: Any, starts: Any, counts: Any, count: int, extent: Any) -> Any:
     """Points at fixed ranks of height, which are the same in any order of the file.
 

@@ -7,6 +7,7 @@ numba's cache does not see edits here: delete the `.nbi` files of the kernels af
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -15,11 +16,13 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from .. import kernels
+
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+kernel: Any = partial(kernels.kernel, fastmath={"contract"})
 
 
 class LanesType(types.Type):

@@ -1,0 +1,84 @@
+"""Read only the nodes of a COPC file that lie near the plots."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import laspy
+import lazrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ..models.parallel import batches
+from .common import Array
+from .las import CHUNK, EVERYTHING, CloudFile, LasFile, reading
+
+_NODE = np.dtype(
+    [("depth", "<i4"), ("cell", "<i4", 3), ("at", "<u8"), ("bytes", "<i4"), ("points", "<i4")]
+)
+
+
+@dataclass(frozen=True)
+class CopcWindow:
+    path: Path
+    header: laspy.LasHeader
+    nodes: NDArray[Any]
+
+    @property
+    def count(self) -> int:
+        return int(self.nodes["points"].sum(dtype=np.int64))
+
+    def records(
+        self, wanted: laspy.DecompressionSelection = EVERYTHING
+    ) -> Iterator[laspy.ScaleAwarePointRecord]:
+        settings = self.header.vlrs.get("LasZipVlr")[0].record_data
+        with reading(self.path), self.path.open("rb") as stream:
+            for batch in batches(self.nodes, lambda node: int(node["points"]), CHUNK):
+                packed = bytearray()
+                for node in batch:
+                    stream.seek(node["at"])
+                    packed += stream.read(node["bytes"])
+                table = [(int(node["points"]), int(node["bytes"])) for node in batch]
+                count = sum(points for points, _ in table)
+                records = laspy.ScaleAwarePointRecord.zeros(count, header=self.header)
+                lazrs.decompress_points_with_chunk_table(
+                    packed, settings, records.array.view(np.uint8), table, wanted.to_lazrs()
+                )
+                yield records
+
+
+def window(file: CloudFile, is_wanted: Callable[[Array], NDArray[np.bool_]]) -> CloudFile:
+    """`is_wanted` is given boxes in the file's coordinates, as (nodes, low and high, 3).
+
+    Any other file comes back whole, and so does one whose index does not match its points.
+    """
+    if not isinstance(file, LasFile):
+        return file
+    cubes, pages = file.header.vlrs.get("CopcInfoVlr"), file.header.evlrs
+    index = b"".join(page.bytes for page in pages.get("CopcHierarchyVlr")) if pages else b""
+    nodes = np.frombuffer(index, _NODE, len(index) // _NODE.itemsize)
+    nodes = np.sort(nodes[nodes["points"] > 0], order="at")
+    if not (cubes and _are_its_chunks(nodes, file)):
+        return file
+    cube, sides = cubes[0], cubes[0].halfsize * 2.0 ** (1 - nodes["depth"][:, None])
+    low = cube.center - cube.halfsize + nodes["cell"] * sides
+    # A point may have been rounded across a face of its node.
+    boxes = np.stack([low - 2 * file.header.scales, low + sides + 2 * file.header.scales], axis=1)
+    # An edit of the header's offsets moves the points and leaves the cube: a full leaf shows it.
+    probe = np.lexsort([nodes["points"], nodes["depth"]])[-1]
+    [points] = CopcWindow(file.path, file.header, nodes[[probe]]).records()
+    xyz = np.column_stack([points.x, points.y, points.z])
+    if not ((boxes[probe, 0] <= xyz) & (xyz <= boxes[probe, 1])).all():
+        return file
+    return CopcWindow(file.path, file.header, nodes[is_wanted(boxes)])
+
+
+def _are_its_chunks(nodes: NDArray[Any], file: LasFile) -> bool:
+    starts = file.header.offset_to_point_data + 8 + np.r_[0, nodes["bytes"].cumsum()[:-1]]
+    return bool(
+        len(nodes)
+        and nodes[["points", "bytes"]].tolist() == file.chunk_table
+        and (nodes["at"] == starts).all()
+        and ((nodes["depth"] >= 0) & (nodes["depth"] < 32)).all()
+    )
