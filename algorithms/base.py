@@ -103,6 +103,10 @@ class Algorithm:
             ) from error
         except MemoryError as error:
             raise PhytomassError(f"Out of memory. {error}") from error
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported here
+                raise
+            raise PhytomassError("The GPU is out of memory. Set DEVICE to cpu.") from error
         run.progress(1.0)
         return {**{name: path for name, path in written.items() if path}, **results}
 

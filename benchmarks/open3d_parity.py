@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from timing import SHARED, WORK, run_open3d
 
-from phytomass.models.randlanet.pyramid import Level
+from phytomass.models.randlanet.pyramid import Level, as_frames
 from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
 
 
@@ -24,9 +24,11 @@ def main() -> None:
     levels = []
     for level, ratio in enumerate(network.architecture.ratios):
         xyz, neighbours, parent = (
-            theirs[f"{name}{level}"] for name in ("coords", "neighbor_indices", "interp_idx")
+            torch.from_numpy(theirs[f"{name}{level}"])
+            for name in ("coords", "neighbor_indices", "interp_idx")
         )
-        levels.append(Level(neighbours, xyz, xyz, np.arange(len(xyz) // ratio), parent[:, 0]))
+        kept = torch.arange(len(xyz) // ratio)
+        levels.append(Level(neighbours.int(), *as_frames(xyz), kept, parent[:, 0]))
     with torch.no_grad():
         difference = np.abs(network(levels).numpy() - theirs["logits"]).max()
     print(

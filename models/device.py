@@ -1,11 +1,14 @@
 """Where a network runs."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from .. import PhytomassError
+
+_log = logging.getLogger("phytomass")
 
 
 def choose_device(name: str) -> torch.device:
@@ -15,6 +18,33 @@ def choose_device(name: str) -> torch.device:
     if not available.get(name, True):
         raise PhytomassError(f"This torch finds no {name} device. Set DEVICE to cpu.")
     return torch.device(name)
+
+
+def announce_device(network: str, name: str, scheduler: str | None = None) -> None:
+    """Refuses a device that is missing here, unless it is the workers that need it."""
+    if scheduler:
+        _log.info("%s runs on the Dask workers, with DEVICE %s.", network, name)
+        return
+    kind = choose_device(name).type
+    model = f"GPU ({torch.cuda.get_device_name()})" if kind == "cuda" else kind.upper()
+    _log.info("%s runs on the %s.", network, model)
+
+
+def room_on(device: torch.device, held: int = 0) -> int | None:
+    """The bytes that one batch may take on a GPU, beside `held` more that stay there."""
+    if device.type == "cpu":
+        return None
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        free = torch.cuda.mem_get_info(device)[0] + cached
+    else:
+        free = torch.mps.recommended_max_memory() // 4  # it is shared with everything else
+    return room_within(free - held)
+
+
+def room_within(free: int) -> int:
+    # Half, since the allocator's blocks fragment. Larger batches than the limit are no faster.
+    return min(max(free // 2, 2**25), 2**33)
 
 
 @contextmanager

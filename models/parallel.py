@@ -1,12 +1,16 @@
 """Threads that keep every core busy, for work that releases the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from itertools import repeat, takewhile
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
+_thread = threading.local()
 
 
 def core_count() -> int:
@@ -14,26 +18,64 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def for_blocks(work: Callable[[int, int], object], count: int, size: int) -> None:
+def for_blocks(
+    work: Callable[[int, int], object], count: int, size: int, *, threads: bool = True
+) -> None:
     """Call `work(start, stop)` for each block of `size` rows out of `count`."""
-    if count <= size:
-        work(0, count)
+    starts = range(0, count, size)
+    stops = [min(start + size, count) for start in starts]
+    if not threads or count <= size or hasattr(_thread, "has_one_core"):
+        list(map(work, starts, stops))
         return
-    with ThreadPoolExecutor(core_count()) as pool:
-        list(pool.map(lambda start: work(start, min(start + size, count)), range(0, count, size)))
+    with _pool() as pool:
+        list(pool.map(work, starts, stops))
+
+
+def map_on_threads(
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    on_error: Callable[[], None] = lambda: None,
+) -> Iterator[Result]:
+    """A core for each task. A thread cannot be killed, so `on_error` should tell long ones to stop."""
+    with _pool() as pool:
+        try:
+            yield from in_order(lambda item: pool.submit(task, item), items, core_count() + 1)
+        except BaseException:
+            on_error()
+            raise
+
+
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(
+        core_count(), initializer=lambda: setattr(_thread, "has_one_core", True)
+    )
+
+
+def in_order(
+    submit: Callable[[Item], Any], items: Iterable[Item], ahead: int
+) -> Generator[Any, None, None]:
+    """The results of the futures that `submit` gives. Only a few wait, so memory stays flat."""
+    waiting: deque[Any] = deque()
+    try:
+        for item in items:
+            waiting.append(submit(item))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
 
 
 def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
     """The same items, made in another thread while the last is in use. None of them may be None."""
     with ThreadPoolExecutor(1) as pool:
-        waiting = deque(pool.submit(next, items, None) for _ in range(2))
+        made = in_order(lambda _: pool.submit(next, items, None), repeat(None), 2)
         try:
-            while (item := waiting.popleft().result()) is not None:
-                waiting.append(pool.submit(next, items, None))
-                yield item
+            yield from takewhile(lambda item: item is not None, made)
         finally:
-            for future in waiting:
-                future.cancel()
+            made.close()
             pool.submit(items.close)
 
 

@@ -6,6 +6,7 @@ import signal
 import laspy
 import numpy as np
 import pytest
+import torch
 from helpers import column
 
 import phytomass
@@ -35,6 +36,17 @@ def test_plots_on_a_cluster_equal_the_local_run(cluster, trial, calibrated, tmp_
     ]
     np.testing.assert_allclose(*masses, rtol=1e-5)
     assert cluster.scheduler.n_tasks >= 6
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs workers without CUDA")
+def test_it_is_the_workers_that_need_the_device(cluster, samples, tmp_path, caplog):
+    settings = {"scheduler": cluster.scheduler_address, "output": tmp_path / "o.laz"}
+    with (
+        caplog.at_level("INFO", "phytomass"),
+        pytest.raises(phytomass.PhytomassError, match="cuda"),
+    ):
+        phytomass.leafwood(input=samples / "tree.laz", device="cuda", **settings)
+    assert "runs on the Dask workers" in caplog.text
 
 
 def test_tiles_equal_the_local_run_though_a_worker_is_killed(cluster, samples, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,11 +8,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from phytomass.models.randlanet.architecture import PAPER, Architecture
-from phytomass.models.randlanet.attention import attend, attend_with_torch
+from phytomass.models.randlanet.attention import attend
 from phytomass.models.randlanet.inference import wood_probability
 from phytomass.models.randlanet.network import RandLANet
-from phytomass.models.randlanet.pyramid import as_patch, build_levels, thin
+from phytomass.models.randlanet.pyramid import as_patch, build_levels
 from phytomass.models.randlanet.scores import confusion_matrix, scores
+from phytomass.models.randlanet.thinning import thin
 from phytomass.models.randlanet.training import lovasz
 
 seeds = st.integers(0, 1000)
@@ -28,13 +31,13 @@ def levels_of(xyz):
 @given(seeds, st.integers(1, 1500))
 def test_neighbours_and_parents_match_brute_force(seed, count):
     for level in levels_of(cloud(seed, count)):
-        xyz = level.frames[:, :3]
+        xyz, neighbours = level.frames[:, :3].numpy(), level.neighbours.numpy()
         distances, known = cdist(xyz, xyz), min(len(xyz), 16)
-        found = np.take_along_axis(distances, level.neighbours[:, :known], axis=1)
+        found = np.take_along_axis(distances, neighbours[:, :known], axis=1)
         np.testing.assert_allclose(found, np.sort(distances)[:, :known], atol=1e-5)
-        to_kept = distances[:, level.kept]
+        to_kept = distances[:, level.kept.numpy()]
         np.testing.assert_allclose(
-            to_kept[np.arange(len(xyz)), level.parent], to_kept.min(axis=1), atol=1e-5
+            to_kept[np.arange(len(xyz)), level.parent.numpy()], to_kept.min(axis=1), atol=1e-5
         )
 
 
@@ -45,12 +48,12 @@ def test_thinning_ignores_order_and_keeps_each_point_near_its_voxel(seed):
     first, second = thin(xyz, 0.02), thin(xyz[order], 0.02)
     assert (first.of_point[order] == second.of_point).all()
     assert (first.luck == second.luck).all()
-    assert np.ptp(first.centres[first.of_point] - xyz, axis=0).max() < 0.042
+    assert np.ptp(first.centres[first.of_point].numpy() - xyz, axis=0).max() < 0.042
 
 
 def test_shape_features_match_numpy():
     level = levels_of(cloud(1, 3000))[0]
-    around = level.frames[:, :3].astype(float)[level.neighbours]
+    around = level.frames[:, :3].double()[level.neighbours].numpy()
     centred = around - around.mean(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred / 16)
     total = values.sum(axis=1, keepdims=True)
@@ -71,8 +74,8 @@ def test_fused_attention_and_its_gradients_match_torch(half):
     shapes = (len(level.frames), half), (12, half), (2 * half, 2 * half)
     inputs = [torch.randn(shape).mul(0.5).requires_grad_() for shape in shapes]
     results = []
-    for function in (attend, attend_with_torch):
-        pooled = function(*inputs, level, slice(100, 600))
+    for room in (None, 2**30):
+        pooled = attend(*inputs, replace(level, room=room), slice(100, 600))
         results.append([pooled, *torch.autograd.grad(pooled.square().sum(), inputs)])
     for fused, plain in zip(*results, strict=True):
         assert (fused - plain).abs().max() < 1e-4 * plain.abs().max()
@@ -99,13 +102,6 @@ def test_the_papers_sampler_reaches_every_point():
     small = Architecture((16, 32), (4, 2), stem=3, patch=1024)
     probability = wood_probability(RandLANet(small), cloud(4, 6000) * 3)
     assert ((probability > 0) & (probability < 1)).all()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_the_gpu_agrees_with_the_cpu():
-    network, xyz = RandLANet(Architecture()), cloud(5, 50_000)
-    on_cpu = wood_probability(network, xyz)
-    np.testing.assert_allclose(wood_probability(network.cuda(), xyz), on_cpu, atol=1e-3)
 
 
 def test_scores_reproduce_the_papers_table_4_from_its_table_3():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ...lidar.common import Array, log
+from ...lidar.common import Array
 from ...lidar.predictors import further_predictors
 from ...lidar.survey import PlotCloud
 from ...lidar.traits import Canopy, Settings
@@ -20,13 +20,13 @@ BIONET = "bionet_0"  # its own estimate; bionet_1 and on are its embedding
 TALLEST_CROP = 2.5  # metres: the bundled network has seen nothing taller than 1.5
 
 
-def torch_threads(device: str | None) -> AbstractContextManager[None]:
+def torch_threads(device: str | None, scheduler: str | None = None) -> AbstractContextManager[None]:
     """Plots already run on every core. With no `device`, there is no network and torch is not imported."""
     if device is None:
         return nullcontext()
-    from ...models.device import choose_device, one_torch_thread
+    from ...models.device import announce_device, one_torch_thread
 
-    log.info("BioNet runs on the %s.", choose_device(device).type.upper())
+    announce_device("BioNet", device, scheduler)
     return one_torch_thread()
 
 

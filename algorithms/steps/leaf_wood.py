@@ -30,14 +30,16 @@ NOT_VEGETATION = 255
 _RESUME_DAYS = 7
 
 
-def load_in_background(path: Path | None, device: str) -> Future[ModelFile]:
+def load_in_background(
+    path: Path | None, device: str, scheduler: str | None = None
+) -> Future[ModelFile]:
     """Importing torch takes as long as reading a small cloud, so the two overlap."""
 
     def load() -> ModelFile:
-        from ...models.device import choose_device
+        from ...models.device import announce_device
         from ...models.randlanet.storage import load_leaf_wood_model
 
-        log.info("RandLA-Net runs on the %s.", choose_device(device).type.upper())
+        announce_device("RandLA-Net", device, scheduler)
         return load_leaf_wood_model(path)
 
     pool = ThreadPoolExecutor(1)
@@ -118,23 +120,33 @@ class Classifier:
 def _classify_tile(
     model: ModelFile, device: str, passes: int, resume: Path | None, tile: tuple[Array, int]
 ) -> NDArray[np.uint8]:
-    from ...models.device import choose_device
-    from ...models.randlanet.inference import wood_probability
-    from ...models.randlanet.storage import to_network
-
     xyz, own = tile
     # Named by its content, so a result is only ever reused for the very same points.
     saved = resume / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}" if resume else None
     if saved and saved.is_file() and saved.stat().st_size == own:
         log.info("A tile of an interrupted run is reused.")
         return np.fromfile(saved, np.uint8)
-    probability = wood_probability(to_network(model).to(choose_device(device)), xyz, passes)
-    steps = (probability[:own] * STEPS).astype(np.uint8)
+    steps = (_wood_probability(model, device, xyz, passes)[:own] * STEPS).astype(np.uint8)
     if saved:
         with suppress(OSError):  # it is only a saving of time
             saved.parent.mkdir(parents=True, exist_ok=True)
             steps.tofile(saved)
     return steps
+
+
+def _wood_probability(
+    model: ModelFile, device: str, xyz: Array, passes: int
+) -> NDArray[np.float32]:
+    from torch import OutOfMemoryError
+
+    from ...models.device import choose_device
+    from ...models.randlanet.inference import wood_probability
+    from ...models.randlanet.storage import to_network
+
+    with suppress(OutOfMemoryError):  # only a GPU raises it
+        return wood_probability(to_network(model).to(choose_device(device)), xyz, passes)
+    log.warning("The GPU has too little free memory, so a tile runs on the CPU. Lower TILE_POINTS.")
+    return wood_probability(to_network(model), xyz, passes)
 
 
 def _resume_folder(cloud: Cloud, model: ModelFile) -> Path:

@@ -22,7 +22,7 @@ _PROBABILITY = np.where(np.arange(256) <= STEPS, np.arange(256) / STEPS, 0).asty
 
 
 def classify_and_write(job: LeafWood, run: Run) -> Results:
-    model = load_in_background(job.model, job.device)
+    model = load_in_background(job.model, job.device, job.scheduler)
     try:
         return _classify_and_write(
             job,

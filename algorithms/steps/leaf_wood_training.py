@@ -9,7 +9,7 @@ import torch
 
 from ... import PhytomassError
 from ...lidar.common import log
-from ...models.device import choose_device
+from ...models.device import announce_device, choose_device
 from ...models.randlanet.architecture import PAPER, Architecture
 from ...models.randlanet.inference import wood_probability
 from ...models.randlanet.network import RandLANet
@@ -39,6 +39,7 @@ def _train(job: TrainLeafWood, run: Run) -> Results:
     network = (
         to_network(start) if start else RandLANet(PAPER if job.start == "paper" else Architecture())
     )
+    announce_device("RandLA-Net", job.device)
     network.to(choose_device(job.device))
     architecture = network.architecture
     training, held_out = _split(job, run)

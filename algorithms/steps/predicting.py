@@ -36,7 +36,7 @@ def predict_biomass(job: Biomass, run: Run) -> int:
     describe = Describe(
         settings, predictor is not None, model if model.arrays else None, job.device
     )
-    with torch_threads(job.device if model.arrays else None):
+    with torch_threads(job.device if model.arrays else None, job.scheduler):
         rows = plots.measure(settings, describe, run.part(0, 0.9 if job.raster else 1))
     measured = sum(row.is_ok for row in rows)
     for row in rows:

@@ -1,12 +1,10 @@
 """Run independent tasks in order: here, or on a Dask cluster. The tasks are the same either way."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ... import PhytomassError
-from ...models.parallel import core_count
+from ...models.parallel import in_order, map_on_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,38 +18,16 @@ def map_tasks(
     threads: bool = False,
     on_error: Callable[[], None] = lambda: None,
 ) -> Iterator[Result]:
-    """Only a few items are taken ahead, so memory stays flat. `threads` is for one-core tasks.
-
-    A thread cannot be killed, so `on_error` should tell long ones to stop.
-    """
+    """`threads` is for one-core tasks, and `on_error` tells those that are running to stop."""
     if scheduler:
         with _connect(scheduler) as client:
             # Sent with the task, not scattered: the scheduler can then rerun it if a worker dies.
             ahead = 2 * max(len(client.nthreads()), 1)
-            yield from _ordered(lambda item: client.submit(task, item, pure=False), items, ahead)
+            yield from in_order(lambda item: client.submit(task, item, pure=False), items, ahead)
     elif threads:
-        with ThreadPoolExecutor(core_count()) as pool:
-            try:
-                yield from _ordered(lambda item: pool.submit(task, item), items, core_count() + 1)
-            except BaseException:
-                on_error()
-                raise
+        yield from map_on_threads(task, items, on_error)
     else:
         yield from map(task, items)
-
-
-def _ordered(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) -> Iterator[Any]:
-    waiting: deque[Any] = deque()
-    try:
-        for item in items:
-            waiting.append(submit(item))
-            if len(waiting) > ahead:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()
 
 
 def _connect(address: str) -> Any:

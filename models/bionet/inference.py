@@ -1,27 +1,38 @@
 """Windows through BioNet, in batches."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ..device import room_on
+from .architecture import Architecture
 from .windows import Windows
 
+_CACHED_WINDOWS = 64
+# Batches are sized to all the free memory, so threads take turns.
+_GPU = threading.Lock()
 
-def describe_windows(network: Any, plots: Sequence[Windows]) -> list[NDArray[np.float64]]:
+
+def describe_windows(
+    network: Any, plots: Sequence[Windows], room: int | None = None
+) -> list[NDArray[np.float64]]:
     """For each plot, (windows, 1 + embedding): the mass and then the embedding.
 
     A window that holds several times the network's points goes through as that many thinned
-    copies, which are averaged.
+    copies, which are averaged. `room` is the bytes for a batch; on a GPU it follows the free memory.
     """
-    device, count = next(network.parameters()).device, network.architecture.points
+    device, sizes = next(network.parameters()).device, network.architecture
     points = torch.from_numpy(np.concatenate([plot.points for plot in plots]))
     images = torch.from_numpy(np.concatenate([plot.images for plot in plots]))
-    copies, size = points.shape[1] // count, 64 if device.type == "cpu" else 2048
-    results = []
-    with torch.inference_mode():
+    copies, results = points.shape[1] // sizes.points, []
+    with torch.inference_mode(), nullcontext() if device.type == "cpu" else _GPU:
+        room = room or room_on(device)
+        size = max(room // _window_bytes(sizes), 1) if room else _CACHED_WINDOWS
         for cloud, image in zip(points.split(size), images.split(size), strict=True):
             cloud, image = cloud.to(device), image.to(device)
             # Alternate copies are turned half round, which averages out direction too.
@@ -39,6 +50,12 @@ def describe_windows(network: Any, plots: Sequence[Windows]) -> list[NDArray[np.
             )
     ends = np.cumsum([len(plot.shares) for plot in plots])
     return np.split(torch.cat(results).cpu().numpy().astype(float), ends[:-1])
+
+
+def _window_bytes(sizes: Architecture) -> int:
+    """The widest layers of the point block, the attention and the projection, each held twice."""
+    k, hidden = sizes.k, sizes.hidden
+    return 8 * (2 * sizes.points * (k + hidden) + k * k + sizes.pixels**2 * hidden)
 
 
 def complete(network: Any, windows: Windows) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

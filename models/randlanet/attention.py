@@ -1,63 +1,72 @@
-"""RandLA-Net's local spatial encoding and attentive pooling, as one differentiable operation.
+"""RandLA-Net's local spatial encoding and attentive pooling: in torch, and fused for the CPU.
 
 `features` is (n, half), `embedding` (POSITION_CODE, half) and `scorer` (2·half, 2·half).
 The result is (rows, 2·half).
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from .fused import SLOPE, attend_backward, attend_forward
+from .position_codes import relative_code
 from .pyramid import Level
-from .shape import AXIS, NORMAL, SCALE, SPREAD
 
 
 def attend(
     features: Tensor, embedding: Tensor, scorer: Tensor, level: Level, rows: slice
 ) -> Tensor:
-    if features.device.type != "cpu":
-        return attend_with_torch(features, embedding, scorer, level, rows)
-    padded = functional.pad(embedding, (features.shape[1], 0))
-    pooled: Tensor = _Fused.apply(features.contiguous(), padded, scorer, level, rows)
-    return pooled
+    """The compact preset's, differentiable on any device."""
+    if not level.room:
+        pooled: Tensor = _Fused.apply(features.contiguous(), padded(embedding), scorer, level, rows)
+        return pooled
+    code = position_codes(relative_code, level, rows)
+    embedded = functional.linear(code, embedding[1:].T, embedding[0])
+    return pool(features, functional.leaky_relu(embedded, SLOPE), scorer, level.neighbours[rows])
 
 
-def attend_with_torch(
-    features: Tensor, embedding: Tensor, scorer: Tensor, level: Level, rows: slice
-) -> Tensor:
-    neighbours = part_of(level, "neighbours", features)[rows]
-    codes = _position_codes(part_of(level, "frames", features), neighbours, rows)
-    return pool(features, functional.leaky_relu(codes @ embedding, SLOPE), scorer, neighbours)
-
-
-def part_of(level: Level, name: str, beside: Tensor) -> Tensor:
-    """One of the level's arrays, sent once to the device of `beside`."""
-    key = f"{name} {beside.device}"
-    if key not in level.on_device:
-        level.on_device[key] = torch.from_numpy(getattr(level, name)).to(beside.device)
-    tensor: Tensor = level.on_device[key]
-    return tensor
-
-
-def _position_codes(frames: Tensor, neighbours: Tensor, rows: slice) -> Tensor:
-    own, others = frames[rows, None], functional.embedding(neighbours, frames)
-    offsets = (others[..., :3] - own[..., :3]) * own[..., SCALE, None]
-    columns = [torch.ones_like(offsets[..., 0]), *offsets.unbind(dim=2), offsets.norm(dim=2)]
-    columns.append(others[..., SPREAD] - own[..., SPREAD])
-    for start in (AXIS, NORMAL):
-        mine, theirs = own[..., start : start + 3], others[..., start : start + 3]
-        pairs = ((mine, offsets), (theirs, offsets), (mine, theirs))
-        columns += [(first * second).sum(dim=2).abs() for first, second in pairs]
-    return torch.stack(columns, dim=2)
+def position_codes(code: Callable[[Any, Any], Any], level: Level, rows: slice) -> Tensor:
+    """(rows, neighbours, columns of the code)."""
+    others = functional.embedding(level.neighbours[rows], level.frames)
+    own = level.frames[rows, None].expand_as(others)
+    return torch.stack(code(own.unbind(dim=2), others.unbind(dim=2)), dim=2)
 
 
 def pool(features: Tensor, embedded: Tensor, scorer: Tensor, neighbours: Tensor) -> Tensor:
     """A softmax over the neighbours for each channel of [their features, their embedded code]."""
     values = torch.cat([functional.embedding(neighbours, features), embedded], dim=2)
-    return ((values @ scorer).softmax(dim=1) * values).sum(dim=1)
+    # Naming the type keeps mixed precision from widening the two largest arrays.
+    weights = (values @ scorer).softmax(dim=1, dtype=values.dtype)
+    return (weights * values).sum(dim=1, dtype=values.dtype)
+
+
+def padded(embedding: Tensor) -> Tensor:
+    return functional.pad(embedding, (embedding.shape[1], 0))
+
+
+def attend_fused(
+    features: Tensor,
+    embedding: Tensor,
+    scorer: Tensor,
+    level: Level,
+    rows: slice,
+    absolute: bool = False,
+    further: Tensor | None = None,
+) -> Tensor:
+    """`fused.attend_forward` on tensors, with the embeddings `padded`. It has no gradient."""
+    pooled = scorer.new_empty(rows.stop - rows.start, len(scorer))
+    arrays = _arrays(features, embedding, scorer, level.frames, level.neighbours)
+    second = _arrays(scorer[:0] if further is None else further)[0]
+    attend_forward(*arrays, rows.start, pooled.numpy(), absolute, second)
+    return pooled
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
 class _Fused(torch.autograd.Function):
@@ -65,13 +74,11 @@ class _Fused(torch.autograd.Function):
     def forward(
         context: Any, features: Tensor, embedding: Tensor, scorer: Tensor, level: Level, rows: slice
     ) -> Tensor:
-        arrays = [tensor.detach().numpy() for tensor in (features, embedding, scorer)]
-        context.arguments = (*arrays, level.frames, level.neighbours, rows.start)
-        pooled = torch.empty(rows.stop - rows.start, len(scorer))
-        attend_forward(*context.arguments, pooled.numpy())
-        return pooled
+        context.inputs = (features, embedding, scorer, level.frames, level.neighbours)
+        context.start = rows.start
+        return attend_fused(features, embedding, scorer, level, rows)
 
     @staticmethod
     def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = attend_backward(*context.arguments, upstream[0].contiguous().numpy())
+        gradients = attend_backward(*_arrays(*context.inputs), context.start, *_arrays(*upstream))
         return *map(torch.from_numpy, gradients), None, None

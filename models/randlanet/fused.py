@@ -1,63 +1,122 @@
-"""Attentive pooling and its gradient as CPU kernels, one point at a time within the L1 cache.
+"""Attentive pooling and its gradient as CPU kernels, one point at a time within the cache.
 
-`attention.attend_with_torch` is the definition that these are tested against. `embedding` is
-padded here to the full width, with zeros where the neighbours' features go.
+`attention.pool` is the definition that these are tested against. Embeddings are padded here to the
+full width, with zeros where the neighbours' features go.
 """
 
 from typing import Any
 
 import numpy as np
 
+from .formulas import formula
 from .lanes import (
     LANES,
+    MANY_REGISTERS,
+    aligned,
     copy_eight,
     exp_of_negative,
+    gather_rows,
     kernel,
     load,
     maximum,
     splat,
+    splat_row,
     store,
     where_less,
 )
+from .position_codes import POSITION_CODE, absolute_code, relative_code
 from .pyramid import NEIGHBOURS
-from .shape import POSITION_CODE, fill_position_code
 
 SLOPE = 0.2
 
 
-@kernel
-def _multiply(left: Any, right: Any, out: Any, keep: float) -> None:
-    """out = keep·out + left @ right, for rows in fours and columns in sixteens."""
-    width, kept = right.shape[1], splat(keep)
-    for row in range(0, left.shape[0], 4):
-        for column in range(0, width, LANES):
-            at = row * width + column
-            a = b = c = d = splat(0.0)
-            for inner in range(left.shape[1]):
-                factor = load(right, inner * width + column)
-                a = a + splat(left[np.uint64(row), inner]) * factor
-                b = b + splat(left[np.uint64(row + 1), inner]) * factor
-                c = c + splat(left[np.uint64(row + 2), inner]) * factor
-                d = d + splat(left[np.uint64(row + 3), inner]) * factor
-            store(out, at, a + kept * load(out, at))
-            store(out, at + width, b + kept * load(out, at + width))
-            store(out, at + 2 * width, c + kept * load(out, at + 2 * width))
-            store(out, at + 3 * width, d + kept * load(out, at + 3 * width))
+@formula
+def _multiply(left: Any, right: Any, out: Any, first_column: int, add: bool) -> None:
+    """The last columns of `left` times `right`, for rows in fours and columns in sixteens."""
+    column = first_column // LANES * LANES
+    while MANY_REGISTERS and column + LANES < out.shape[1]:
+        _multiply_strip(left, right, out, column, add, True)
+        column += 2 * LANES
+    while column < out.shape[1]:
+        _multiply_strip(left, right, out, column, add, False)
+        column += LANES
 
 
-@kernel
-def _fill_values(features: Any, neighbours: Any, point: int, values: Any) -> None:
-    """Activate the embedded code in `values`, and put each neighbour's features before it."""
-    half = features.shape[1]
-    for at in range(0, values.size, LANES):
-        store(values, at, maximum(load(values, at), load(values, at) * splat(SLOPE)))
-    for rank in range(NEIGHBOURS):
-        for column in range(0, half, 8):
-            source = neighbours[point, rank] * half + column
-            copy_eight(values, rank * 2 * half + column, features, source)
+@formula
+def _multiply_strip(left: Any, right: Any, out: Any, column: int, add: bool, two: bool) -> None:
+    width, skipped = out.shape[1], left.shape[1] - len(right)
+    for row in range(0, len(left), 4):
+        at = row * width + column
+        first, second = _load_four(out, at, add), _load_four(out, at + LANES, add and two)
+        for inner in range(len(right)):
+            place = np.uint64(skipped + inner)
+            factors = (
+                splat(left[np.uint64(row), place]),
+                splat(left[np.uint64(row + 1), place]),
+                splat(left[np.uint64(row + 2), place]),
+                splat(left[np.uint64(row + 3), place]),
+            )
+            first = _add_products(first, factors, load(right, inner * width + column))
+            if two:
+                second = _add_products(second, factors, load(right, inner * width + column + LANES))
+        for offset in range(4):
+            store(out, at + offset * width, first[offset])
+            if two:
+                store(out, at + offset * width + LANES, second[offset])
 
 
-@kernel
+@formula
+def _load_four(rows: Any, at: int, wanted: bool) -> Any:
+    if not wanted:
+        return splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    step = rows.shape[1]
+    return (
+        load(rows, at),
+        load(rows, at + step),
+        load(rows, at + 2 * step),
+        load(rows, at + 3 * step),
+    )
+
+
+@formula
+def _add_products(sums: Any, factors: Any, weight: Any) -> Any:
+    a, b, c, d = sums
+    return (
+        a + factors[0] * weight,
+        b + factors[1] * weight,
+        c + factors[2] * weight,
+        d + factors[3] * weight,
+    )
+
+
+@formula
+def _fill_code(frames: Any, neighbours: Any, point: int, absolute: bool, code: Any) -> None:
+    """`code` is (POSITION_CODE, NEIGHBOURS), and keeps the ones in its first row."""
+    own, others = splat_row(frames, point), gather_rows(frames, neighbours, point * NEIGHBOURS)
+    rows = (*absolute_code(own, others), splat(0.0)) if absolute else relative_code(own, others)
+    for row in range(POSITION_CODE - 1):
+        store(code, (row + 1) * NEIGHBOURS, rows[row])
+
+
+@formula
+def _activate(source: Any, target: Any, half: int) -> None:
+    width = source.shape[1]
+    for column in range(half // LANES * LANES, width, LANES):
+        for rank in range(NEIGHBOURS):
+            value = load(source, rank * width + column)
+            store(target, rank * width + column, maximum(value, value * splat(SLOPE)))
+
+
+@formula
+def _gather(source: Any, neighbours: Any, point: int, start: int, count: int, target: Any) -> None:
+    """`count` columns from `start` of each neighbour's row, into the first columns of `target`."""
+    for column in range(0, count, 8):
+        for rank in range(NEIGHBOURS):
+            at = neighbours[np.uint64(point), rank] * source.shape[1] + start + column
+            copy_eight(target, rank * target.shape[1] + column, source, at)
+
+
+@formula
 def _softmax_pool(scores: Any, values: Any, column: int) -> tuple[Any, Any]:
     """Sixteen pooled channels and their softmax's divisor. `scores` is left as its numerators."""
     width = scores.shape[1]
@@ -75,17 +134,41 @@ def _softmax_pool(scores: Any, values: Any, column: int) -> tuple[Any, Any]:
 
 @kernel
 def attend_forward(
-    features: Any, embedding: Any, scorer: Any, frames: Any, neighbours: Any, start: int, out: Any
+    features: Any,
+    embedding: Any,
+    scorer: Any,
+    frames: Any,
+    neighbours: Any,
+    start: int,
+    out: Any,
+    absolute: bool,
+    further: Any,
 ) -> None:
-    width = len(scorer)
-    code = np.zeros((NEIGHBOURS, POSITION_CODE), np.float32)
-    values = np.zeros((NEIGHBOURS, width), np.float32)
-    scores = np.zeros((NEIGHBOURS, width), np.float32)
+    """`further` is a second embedding, with its bias as the first row; or it has no rows.
+
+    A row of `features` may go on with its product with the scorer's first half, which is then not
+    worked out again for each point that has it as a neighbour.
+    """
+    width, half = len(scorer), len(scorer) // 2
+    code = np.ones((POSITION_CODE, NEIGHBOURS), np.float32)
+    values, scores = aligned(NEIGHBOURS, width), aligned(NEIGHBOURS, width)
+    is_scored = features.shape[1] > half
+    by_neighbour, weights = code.T, further[1:]
+    rest = scorer[half if is_scored else 0 :]
     for row in range(len(out)):
-        fill_position_code(frames, neighbours, start + row, code)
-        _multiply(code, embedding, values, 0.0)
-        _fill_values(features, neighbours, start + row, values)
-        _multiply(values, scorer, scores, 0.0)
+        _fill_code(frames, neighbours, start + row, absolute, code)
+        _multiply(by_neighbour, embedding, values, half, False)
+        _activate(values, values, half)
+        if len(further):
+            for column in range(half // LANES * LANES, width, LANES):
+                for rank in range(NEIGHBOURS):
+                    store(scores, rank * width + column, load(further, column))
+            _multiply(values, weights, scores, half, True)
+            _activate(scores, values, half)
+        _gather(features, neighbours, start + row, 0, half, values)
+        if is_scored:
+            _gather(features, neighbours, start + row, half, width, scores)
+        _multiply(values, rest, scores, 0, is_scored)
         for column in range(0, width, LANES):
             store(out, row * width + column, _softmax_pool(scores, values, column)[0])
 
@@ -94,21 +177,23 @@ def attend_forward(
 def attend_backward(
     features: Any, embedding: Any, scorer: Any, frames: Any, neighbours: Any, start: int, d_out: Any
 ) -> tuple[Any, Any, Any]:
-    """Gradients of the first three arguments. The forward pass is redone: cheaper than storing."""
+    """Gradients of the first three arguments, for the compact preset.
+
+    The forward pass is redone: cheaper than storing.
+    """
     width, half = len(scorer), features.shape[1]
-    code = np.zeros((NEIGHBOURS, POSITION_CODE), np.float32)
-    values = np.zeros((NEIGHBOURS, width), np.float32)
-    scores = np.zeros((NEIGHBOURS, width), np.float32)
-    d_values = np.zeros((NEIGHBOURS, width), np.float32)
+    code = np.ones((POSITION_CODE, NEIGHBOURS), np.float32)
+    values, scores = aligned(NEIGHBOURS, width), aligned(NEIGHBOURS, width)
+    d_values = aligned(NEIGHBOURS, width)
     d_features = np.zeros(features.shape, np.float32)
-    d_embedding = np.zeros(embedding.shape, np.float32)
-    d_scorer = np.zeros(scorer.shape, np.float32)
-    transposed = scorer.T.copy()
+    d_embedding, d_scorer = aligned(POSITION_CODE, width), aligned(width, width)
+    by_neighbour, by_channel, transposed = code.T, values.T, scorer.T.copy()
     for row in range(len(d_out)):
-        fill_position_code(frames, neighbours, start + row, code)
-        _multiply(code, embedding, values, 0.0)
-        _fill_values(features, neighbours, start + row, values)
-        _multiply(values, scorer, scores, 0.0)
+        _fill_code(frames, neighbours, start + row, False, code)
+        _multiply(by_neighbour, embedding, values, half, False)
+        _activate(values, values, half)
+        _gather(features, neighbours, start + row, 0, half, values)
+        _multiply(values, scorer, scores, 0, False)
         for column in range(0, width, LANES):
             pooled, total = _softmax_pool(scores, values, column)
             upstream = load(d_out, row * width + column) / total
@@ -116,8 +201,8 @@ def attend_backward(
                 direct = load(scores, at) * upstream
                 store(d_values, at, direct)
                 store(scores, at, direct * (load(values, at) - pooled))  # now their gradient
-        _multiply(scores, transposed, d_values, 1.0)
-        _multiply(values.T, scores, d_scorer, 1.0)
+        _multiply(scores, transposed, d_values, 0, True)
+        _multiply(by_channel, scores, d_scorer, 0, True)
         for rank in range(NEIGHBOURS):
             other = np.uint32(neighbours[start + row, rank])
             for column in range(half):
@@ -125,5 +210,5 @@ def attend_backward(
         for at in range(0, values.size, LANES):
             slope = where_less(load(values, at), splat(0.0), splat(SLOPE), splat(1.0))
             store(d_values, at, load(d_values, at) * slope)
-        _multiply(code.T, d_values, d_embedding, 1.0)
+        _multiply(code, d_values, d_embedding, half, True)
     return d_features, d_embedding, d_scorer

@@ -1,56 +1,101 @@
 """The probability of wood for every point of one tile."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from ..device import one_torch_thread
+from ..device import one_torch_thread, room_on
+from ..parallel import map_on_threads
 from .network import RandLANet
-from .pyramid import Voxels, as_patch, build_levels, thin
+from .pyramid import as_patch, build_levels
+from .thinning import Voxels, thin, thin_with_torch
+
+POINT_BYTES = 600  # what a GPU holds for each point of a tile, besides the batch in hand
+_HOST = torch.device("cpu")
 
 
 def wood_probability(
-    network: RandLANet, xyz: NDArray[np.float64], passes: int = 1
+    network: RandLANet, xyz: NDArray[np.float64], passes: int = 1, room: int | None = None
 ) -> NDArray[np.float32]:
-    """`xyz` is (n, 3) in metres, Z up. Each further pass averages in another bearing and sample."""
-    architecture = network.eval().architecture
-    with torch.no_grad(), one_torch_thread():
-        if architecture.patch:
-            voxels = thin(xyz, architecture.grid)
-            return _by_patches(network, voxels, passes)[voxels.of_point]
-        total = np.zeros(len(xyz), np.float32)
-        for draw in range(passes):
-            voxels = thin(_turned(xyz, 1.7 * draw) if draw else xyz, architecture.grid, draw)
-            total += _predict(network, voxels)
-    return total / np.float32(passes)
+    """`xyz` is (n, 3) in metres, Z up. Each further pass averages in another bearing and sample.
+
+    `room` is the bytes that a batch may take. On a GPU it follows the free memory; giving it on the
+    CPU runs there the very operations that a GPU would.
+    """
+    predictor = _Predictor(network.eval(), room or room_on(network.device, POINT_BYTES * len(xyz)))
+    with one_torch_thread():
+        if network.architecture.patch:
+            voxels = predictor.thin(xyz).to(_HOST)
+            return _by_patches(predictor, voxels, passes)[voxels.of_point.numpy()]
+        each = [predictor.predict(predictor.thin(xyz, draw)) for draw in range(passes)]
+        return np.asarray(torch.stack(each).mean(dim=0).cpu().numpy())
 
 
-def _turned(xyz: NDArray[np.float64], angle: float) -> NDArray[np.float64]:
-    cos, sin = np.cos(angle), np.sin(angle)
-    return xyz @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+class _Predictor:
+    def __init__(self, network: RandLANet, room: int | None) -> None:
+        self.network, self.room = network, room
+        # Apple's GPUs lack the float64 that geometry needs, so there the kernels do it.
+        self._on_device = bool(room) and network.device.type != "mps"
+
+    def thin(self, xyz: NDArray[np.float64], draw: int = 0) -> Voxels:
+        cos, sin, grid = np.cos(1.7 * draw), np.sin(1.7 * draw), self.network.architecture.grid
+        turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        if not self._on_device:
+            return thin(xyz @ turn if draw else xyz, grid, draw)
+        points = torch.tensor(xyz, device=self.network.device)
+        return thin_with_torch(points @ points.new_tensor(turn) if draw else points, grid, draw)
+
+    @torch.no_grad()
+    def predict(self, voxels: Voxels) -> Tensor:
+        """For each point that the voxels were made from."""
+        network, device = self.network, self.network.device
+        if self._on_device:
+            levels = build_levels(voxels.to(device), network.architecture, self.room)
+        else:
+            levels = [
+                level.to(device, self.room) for level in build_levels(voxels, network.architecture)
+            ]
+        logits = None
+        # Not for the paper's preset: float16 would round its coordinates to a centimetre or more.
+        if self._on_device and not network.architecture.patch:
+            with torch.autocast(device.type, torch.float16):
+                logits = network.wood_logits(levels)
+        if logits is None or not logits.isfinite().all():  # float16 overflows at 65,504
+            logits = network.wood_logits(levels)
+        return logits.float().sigmoid().index_select(0, voxels.of_point.to(device))
 
 
-def _predict(network: RandLANet, voxels: Voxels) -> NDArray[np.float32]:
-    logits = network.wood_logits(build_levels(voxels, network.architecture))
-    return np.asarray(logits.sigmoid().cpu().numpy()[voxels.of_point])
+def _by_patches(predictor: _Predictor, voxels: Voxels, passes: int) -> NDArray[np.float32]:
+    def predict(drawn: tuple[Any, Any, Voxels]) -> tuple[Any, Any, Any]:
+        chosen, weight, patch = drawn
+        return chosen, weight + 1e-3, predictor.predict(patch).cpu().numpy()
+
+    total, weights = np.zeros((2, len(voxels.codes)))
+    patches = _draw_patches(voxels, predictor.network.architecture.patch, passes)
+    # A patch is too small to share among cores, so on the CPU each takes its own.
+    for chosen, weight, wood in (map if predictor.room else map_on_threads)(predict, patches):
+        total[chosen] += weight * wood
+        weights[chosen] += weight
+    return np.asarray(total / weights, np.float32)
 
 
-def _by_patches(network: RandLANet, voxels: Voxels, passes: int) -> NDArray[np.float32]:
+def _draw_patches(voxels: Voxels, size: int, passes: int) -> Iterator[tuple[Any, Any, Voxels]]:
     """The paper's sampler: centre each patch on the point that patches have covered least.
 
     The paper goes on until every point's cover is 0.5, as five passes do here. One pass stops
     once each point has been clear of a patch's rim.
     """
-    rng, size = np.random.default_rng(0), network.architecture.patch
-    cover, count = voxels.luck * 1e-3, min(size, len(voxels.codes))
-    total, weights = np.zeros((2, len(cover)))
-    columns = np.ascontiguousarray(voxels.centres.T)
+    rng = np.random.default_rng(0)
+    cover, count = voxels.luck.numpy() * 1e-3, min(size, len(voxels.codes))
+    columns = np.ascontiguousarray(voxels.centres.numpy().T)
     while cover.min() < min(0.02 * passes**2, 0.5):
         distances = np.square(columns - columns[:, [cover.argmin()]]).sum(axis=0)
         chosen = np.sort(np.argpartition(distances, count - 1)[:count])
         whole = count == len(cover)
         weight = 1 / passes if whole else np.square(1 - distances[chosen] / distances[chosen].max())
-        total[chosen] += (weight + 1e-3) * _predict(network, as_patch(voxels, chosen, size, rng))
-        weights[chosen] += weight + 1e-3
         cover[chosen] += weight
-    return np.asarray(total / weights, np.float32)
+        yield chosen, weight, as_patch(voxels, chosen, size, rng)

@@ -10,15 +10,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import types
+from llvmlite import binding, ir
+from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 from .. import kernels
 
 LANES = 16
+ROW = 12  # numbers in the rows that `gather_rows` takes
+# Whether eight of these values fit in registers with room to spare.
+MANY_REGISTERS = any(map(binding.get_host_cpu_features().get, ("avx512f", "neon")))
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
@@ -31,6 +33,7 @@ class LanesType(types.Type):
 
 
 _LANES = LanesType()
+_ROW = types.UniTuple(_LANES, ROW)
 
 
 @register_model(LanesType)
@@ -49,7 +52,7 @@ def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]]
                 if isinstance(kind, types.Array)
                 else context.cast(builder, value, kind, wanted)
                 for value, kind, wanted in zip(
-                    numba.core.cgutils.unpack_tuple(builder, values[0]),
+                    cgutils.unpack_tuple(builder, values[0]),
                     signature.args[0],
                     parameters,
                     strict=True,
@@ -87,10 +90,12 @@ def copy_eight(builder: Any, target: Any, to: Any, source: Any, start: Any) -> N
     builder.store(value, _address(builder, target, to, half), align=4)
 
 
-@_instruction(_LANES, types.float32)
-def splat(builder: Any, number: Any) -> Any:
+def _splat(builder: Any, number: Any) -> Any:
     first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _INTEGERS([0] * LANES))
+
+
+splat = _instruction(_LANES, types.float32)(_splat)
 
 
 @_instruction(_LANES, _LANES, _LANES, _LANES, _LANES)
@@ -104,15 +109,60 @@ def any_less(builder: Any, left: Any, right: Any) -> Any:
     return builder.icmp_unsigned("!=", mask, ir.IntType(LANES)(0))
 
 
-@_instruction(_LANES, _LANES)
-def _truncate(builder: Any, value: Any) -> Any:
-    return builder.sitofp(builder.fptosi(value, _INTEGERS), _FLOATS)
+def _call(builder: Any, name: str, value: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, [value])
 
 
 @_instruction(_LANES, _LANES)
-def _two_to_the(builder: Any, whole: Any) -> Any:
-    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
+def sqrt(builder: Any, value: Any) -> Any:
+    return _call(builder, "sqrt", value)
+
+
+@_instruction(_LANES, _LANES)
+def _absolute(builder: Any, value: Any) -> Any:
+    return _call(builder, "fabs", value)
+
+
+@overload(abs)
+def _resolve_abs(value):  # type: ignore[no-untyped-def]  # numba wants it as the lambda's
+    return (lambda value: _absolute(value)) if value == _LANES else None
+
+
+@_instruction(_LANES, _LANES, _LANES)
+def _add_to_exponent(builder: Any, value: Any, whole: Any) -> Any:
+    """`whole` holds the number to add in its lowest bits."""
+    exponent = builder.shl(builder.bitcast(whole, _INTEGERS), _INTEGERS([23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), _FLOATS)
+
+
+@_instruction(_ROW, types.Array, types.intp)
+def splat_row(builder: Any, rows: Any, row: Any) -> Any:
+    """Each of the ROW numbers of one row, in every lane."""
+    start = builder.gep(rows, [builder.mul(row, row.type(ROW))])
+    numbers = [builder.load(builder.gep(start, [row.type(column)])) for column in range(ROW)]
+    return cgutils.pack_array(builder, [_splat(builder, number) for number in numbers])
+
+
+@_instruction(_ROW, types.Array, types.Array, types.intp)
+def gather_rows(builder: Any, rows: Any, indices: Any, first: Any) -> Any:
+    """The columns of the sixteen rows that the int32 `indices` list from `first`: a row in each lane."""
+    vectors, row_type = [], ir.VectorType(ir.FloatType(), ROW)
+    for lane in range(LANES):
+        index = builder.load(builder.gep(indices, [builder.add(first, first.type(lane))]))
+        start = builder.mul(builder.sext(index, first.type), first.type(ROW))
+        row = builder.load(_address(builder, rows, start, row_type), align=4, typ=row_type)
+        vectors.append(builder.shuffle_vector(row, row, _INTEGERS(list(range(LANES)))))
+    # Four perfect shuffles transpose sixteen by sixteen.
+    low = [lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
+    for _ in range(4):
+        vectors = [
+            builder.shuffle_vector(upper, lower, _INTEGERS([lane + shift for lane in low]))
+            for upper, lower in zip(vectors[:8], vectors[8:], strict=True)
+            for shift in (0, 8)
+        ]
+    return cgutils.pack_array(builder, vectors[:ROW])
 
 
 def _define_operator(symbol: Any, name: str) -> None:
@@ -138,11 +188,21 @@ def maximum(left: Any, right: Any) -> Any:
 
 @kernel
 def exp_of_negative(value: Any) -> Any:
-    """e to the power of `value` ≤ 0, to four parts in a million."""
+    """e to the power of `value` ≤ 0, to three parts in a million."""
     # The floor keeps products of the result clear of denormal numbers, which are slow.
-    power = maximum(value, splat(-30.0)) * splat(1 / np.log(2))
-    whole = _truncate(power - splat(0.5))
-    rest = (power - whole) * splat(np.log(2))
-    series = splat(1 / 24) + rest * splat(1 / 120)
-    series = splat(1 / 2) + rest * (splat(1 / 6) + rest * series)
-    return (splat(1.0) + rest * (splat(1.0) + rest * series)) * _two_to_the(whole)
+    value, to_base_two = maximum(value, splat(-30.0)), splat(1 / np.log(2))
+    rounder = splat(1.5 * 2**23)  # a sum with it has no bits left for a fraction
+    whole = value * to_base_two + rounder
+    rest = value * to_base_two - (whole - rounder)
+    series = splat(0.24024745) + rest * (
+        splat(0.055917864) + rest * splat(0.0095701019)
+    )  # a minimax fit
+    return _add_to_exponent(splat(0.99999926) + rest * (splat(0.69312181) + rest * series), whole)
+
+
+@kernel
+def aligned(rows: int, columns: int) -> Any:
+    """Zeros that start on a cache line, so that no load or store straddles two."""
+    room = np.zeros(rows * columns + LANES, np.float32)
+    skip = -(np.int64(room.ctypes.data) // 4) % LANES
+    return room[skip : skip + rows * columns].reshape(rows, columns)

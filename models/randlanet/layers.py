@@ -1,17 +1,21 @@
-"""RandLA-Net's building blocks. Outside training they work on blocks of rows that fit the cache."""
+"""RandLA-Net's building blocks. Inference takes rows in blocks that fit the cache or the GPU."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..parallel import for_blocks
-from .attention import attend, part_of, pool
+from .attention import attend, attend_fused, padded, pool, position_codes
 from .fused import SLOPE
-from .pyramid import Level
-from .shape import POSITION_CODE
+from .position_codes import POSITION_CODE, absolute_code
+from .pyramid import NEIGHBOURS, Level
+
+_CACHED_NUMBERS = 65536
+_CHANNEL_BYTES, _CODE_BYTES = 16, 160  # the most that torch holds for each neighbour as it pools
 
 
 class Unit(nn.Module):
@@ -40,13 +44,14 @@ class Unit(nn.Module):
 class RelativePooling(nn.Module):
     """The compact preset's: the position code is scaled to each neighbourhood."""
 
-    block = 4096
-
     def __init__(self, width: int, outputs: int) -> None:
         super().__init__()
         self.embedding = nn.Parameter(torch.randn(POSITION_CODE, width // 2) * 0.4)
         self.scorer = nn.Parameter(torch.randn(width, width) * 0.5 / width**0.5)
         self.mlp = Unit(width, outputs)
+
+    def prepare(self, features: Tensor, level: Level) -> Tensor:
+        return features
 
     def forward(self, features: Tensor, level: Level, rows: slice) -> Tensor:
         return self.mlp.forward(attend(features, self.embedding, self.scorer, level, rows))
@@ -60,39 +65,52 @@ class AbsolutePooling(nn.Module):
         self.lse = Unit(width // 2 if earlier else 10, width // 2)
         self.scorer = nn.Parameter(torch.randn(width, width) * 0.5 / width**0.5)
         self.mlp = Unit(width, outputs)
-        self._units = (
-            [earlier.lse, self.lse] if earlier else [self.lse]
-        )  # a list is not saved twice
-        self.block = max(16384 // width, 64)
+        self._units = [earlier.lse, self.lse] if earlier else [self.lse]  # a list is not saved
+
+    def _is_fused(self, level: Level) -> bool:
+        # Training needs the statistics of the embedded code, which the kernel never holds.
+        return not (self.training or level.room)
+
+    def prepare(self, features: Tensor, level: Level) -> Tensor:
+        """The features as `forward` takes them: for the kernel, with their share of the scores."""
+        if not self._is_fused(level):
+            return features
+        return torch.cat([features, features @ self.scorer[: features.shape[1]]], dim=1)
 
     def forward(self, features: Tensor, level: Level, rows: slice) -> Tensor:
-        neighbours = part_of(level, "neighbours", features)[rows]
-        xyz = part_of(level, "frames", features)
-        others = functional.embedding(neighbours, xyz)
-        centres = xyz[rows, None].expand_as(others)
-        offsets = centres - others
-        code = torch.cat(
-            [offsets.norm(dim=2, keepdim=True), offsets, centres, others], dim=2
-        ).flatten(0, 1)
+        if self._is_fused(level):
+            first, *further = (padded(torch.vstack(unit.folded)) for unit in self._units)
+            first = functional.pad(first, (0, 0, 0, POSITION_CODE - len(first)))
+            return self.mlp.forward(
+                attend_fused(features, first, self.scorer, level, rows, True, *further)
+            )
+        code, neighbours = position_codes(absolute_code, level, rows), level.neighbours[rows]
         for unit in self._units:
-            code = unit(code)
-        return self.mlp.forward(
-            pool(features, code.unflatten(0, neighbours.shape), self.scorer, neighbours)
-        )
+            code = unit(code.flatten(0, 1)).unflatten(0, neighbours.shape)
+        return self.mlp.forward(pool(features, code, self.scorer, neighbours))
 
 
 def by_blocks(
-    owner: nn.Module, compute: Callable[[slice], Tensor], count: int, size: int = 4096
+    owner: nn.Module, level: Level, compute: Callable[[slice], Tensor], count: int, width: int
 ) -> Tensor:
-    """`compute` over `count` rows. Training takes them at once, for the batch statistics."""
+    """`compute` over `count` rows, each of which may hold `width` channels for every neighbour.
+
+    Training takes them at once, for the batch statistics.
+    """
+    if level.room:
+        size = max(level.room // (NEIGHBOURS * (_CHANNEL_BYTES * width + _CODE_BYTES)), 1)
+    else:
+        size = max(_CACHED_NUMBERS // width, 256)
     if owner.training or count <= size:
         return compute(slice(0, count))
     first = compute(slice(0, 1))
-    result = first.new_empty(count, first.shape[1])
+    shape = count, first.shape[1]
+    # numpy asks for huge pages, which take far fewer faults to fill.
+    result = first.new_empty(shape) if level.room else torch.from_numpy(np.empty(shape, np.float32))
 
     @torch.no_grad()  # each thread has its own gradient mode
     def fill(start: int, stop: int) -> None:
         result[start:stop] = compute(slice(start, stop))
 
-    for_blocks(fill, count, size if first.is_cpu else 8 * size)
+    for_blocks(fill, count, size, threads=not level.room)
     return result

@@ -6,34 +6,33 @@ The order that thinning leaves is already a tree, so nothing is sorted again her
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
 
 from ..parallel import for_blocks
-from .lanes import LANES, any_less, kernel, load, maximum, splat, store, where_less
+from .lanes import LANES, aligned, any_less, kernel, load, maximum, splat, store, where_less
 
 
 class MortonTree:
     """Points `xyz` (n, 3) with their rising Morton `codes`; n is under 2²⁴."""
 
-    def __init__(self, xyz: NDArray[np.float32], codes: NDArray[np.int64]) -> None:
-        self.xyz = xyz
-        self.nodes, self.boxes = _build(xyz, codes)
+    def __init__(self, xyz: Tensor, codes: Tensor) -> None:
+        self.xyz = xyz.numpy()
+        self.nodes, self.boxes = _build(self.xyz, codes.numpy())
         leaves = self.nodes[self.nodes[:, 2] == 0, :2]
         self.leaves = leaves[np.argsort(leaves[:, 0])]
 
-    def nearest(self, queries: "MortonTree", count: int) -> NDArray[np.int32]:
-        """For each query, the `count` nearest points here, nearest first; repeated if too few."""
-        found = np.empty((len(queries.xyz), min(count, len(self.xyz))), np.int32)
+    def nearest(self, queries: "MortonTree", count: int) -> Tensor:
+        """For each query, the `count` nearest points here, nearest first."""
+        found = np.empty((len(queries.xyz), count), np.int32)
         for_blocks(
             lambda start, stop: _search(
                 self.xyz, self.nodes, self.boxes, queries.xyz, queries.leaves[start:stop], found
             ),
             len(queries.leaves),
-            8192,
+            2048,
         )
-        if found.shape[1] < count:
-            return np.ascontiguousarray(found[:, np.arange(count) % found.shape[1]])
-        return found
+        return torch.from_numpy(found)
 
 
 @kernel
@@ -88,9 +87,8 @@ def _gap(position: Any, low: float, high: float) -> Any:
 @kernel
 def _search(xyz: Any, nodes: Any, boxes: Any, queries: Any, groups: Any, found: Any) -> None:
     count = found.shape[1]
-    group = np.empty((3, LANES), np.float32)
-    distances = np.empty((count, LANES), np.float32)
-    indices = np.zeros((count, LANES), np.float32)  # exact below 2²⁴
+    group, distances = aligned(3, LANES), aligned(count, LANES)
+    indices = aligned(count, LANES)  # floats are exact below 2²⁴
     stack = np.empty(128, np.int32)
     for row in range(len(groups)):
         first, last = groups[row, 0], groups[row, 1] - 1

@@ -1,11 +1,12 @@
 """RandLA-Net: an encoder and a decoder over the levels of a randomly sampled cloud."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .architecture import Architecture
-from .attention import part_of
 from .layers import AbsolutePooling, RelativePooling, Unit, by_blocks
 from .pyramid import Level
 from .shape import SHAPE_FEATURES
@@ -37,22 +38,22 @@ class Encoder(nn.Module):
         self.shortcut = Unit(inputs, 2 * width, activate=False)
 
     def forward(self, finer: Tensor | None, level: Level) -> Tensor:
-        features = part_of(level, "features", self.pool1.scorer)
+        def blocks(compute: Callable[[slice], Tensor]) -> Tensor:
+            return by_blocks(self, level, compute, len(level.features), len(self.pool1.scorer))
 
-        def start(rows: slice) -> Tensor:
+        def inputs(rows: slice) -> Tensor:
             parts = [] if finer is None else [finer[rows]]
-            return torch.cat([*parts, self.stem(features[rows])] if self.stem else parts, dim=1)
+            parts += [self.stem(level.features[rows])] if self.stem else []
+            return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
         def finish(rows: slice) -> Tensor:
             summed = self.mlp2(self.pool2(second, level, rows)).add_(self.shortcut(x[rows]))
             return functional.leaky_relu_(summed, 0.01)
 
-        x = by_blocks(self, start, len(features))
-        first = by_blocks(self, lambda rows: self.mlp1(x[rows]), len(x))
-        second = by_blocks(
-            self, lambda rows: self.pool1(first, level, rows), len(x), self.pool1.block
-        )
-        return by_blocks(self, finish, len(x), self.pool2.block)
+        x = blocks(inputs)
+        first = blocks(lambda rows: self.pool1.prepare(self.mlp1(x[rows]), level))
+        second = blocks(lambda rows: self.pool2.prepare(self.pool1(first, level, rows), level))
+        return blocks(finish)
 
 
 class RandLANet(nn.Module):
@@ -78,6 +79,10 @@ class RandLANet(nn.Module):
         else:
             self.head = nn.Sequential(Unit(outputs[0], 32), nn.Linear(32, 1))
 
+    @property
+    def device(self) -> torch.device:
+        return self.middle.linear.weight.device
+
     def forward(self, levels: list[Level]) -> Tensor:
         """For each point of the first level, the logit of wood; in the paper's preset, leaf's first."""
         skips: list[Tensor] = []
@@ -98,19 +103,17 @@ class RandLANet(nn.Module):
 
     def _down(self, x: Tensor, level: Level) -> Tensor:
         def strongest(rows: slice) -> Tensor:
-            neighbours = part_of(level, "neighbours", x).index_select(
-                0, part_of(level, "kept", x)[rows]
-            )
+            neighbours = level.neighbours.index_select(0, level.kept[rows])
             if self.training:  # slower, but its gradient is much faster
                 return functional.embedding_bag(neighbours.long(), x, mode="max")
             return functional.embedding(neighbours.T, x).amax(dim=0)
 
-        return by_blocks(self, strongest, len(level.kept), max(16384 // x.shape[1], 64))
+        return by_blocks(self, level, strongest, len(level.kept), 4 * x.shape[1])
 
     def _up(self, index: int, skip: Tensor, coarser: Tensor, level: Level) -> Tensor:
         def decode(rows: slice) -> Tensor:
-            above = coarser.index_select(0, part_of(level, "parent", skip)[rows])
+            above = coarser.index_select(0, level.parent[rows])
             x: Tensor = self.decoder[index](torch.cat([skip[rows], above], dim=1))
             return x if index else self.head(x)
 
-        return by_blocks(self, decode, len(skip))
+        return by_blocks(self, level, decode, len(skip), skip.shape[1] // 2)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from .pyramid import thin
+from .thinning import thin
 
 LEAF, WOOD, UNLABELLED = 0, 1, 255
 
@@ -31,7 +31,7 @@ class Augmentation:
 
 def thinned(cloud: LabelledCloud, grid: float) -> LabelledCloud:
     """One point in each voxel, so that a patch of a very dense scan still spans some metres."""
-    first = np.unique(thin(cloud.xyz.astype(float), grid).of_point, return_index=True)[1]
+    first = np.unique(thin(cloud.xyz.astype(float), grid).of_point.numpy(), return_index=True)[1]
     return LabelledCloud(cloud.xyz[first], cloud.labels[first], cloud.weight)
 
 

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..device import one_torch_thread
+from ..device import one_torch_thread, room_on
 from .network import RandLANet
 from .patches import LEAF, UNLABELLED, WOOD, Augmentation, LabelledCloud, draw_batch
-from .pyramid import as_patch, build_levels, thin
+from .pyramid import as_patch, build_levels
+from .thinning import thin
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def train(
 
     With a `checkpoint`, an interrupted run goes on from it to the same result.
     """
-    architecture = network.architecture
+    architecture, room = network.architecture, room_on(network.device)
     optimiser = torch.optim.AdamW(
         network.parameters(), weight_decay=recipe.weight_decay, fused=True
     )
@@ -76,9 +77,11 @@ def train(
             if architecture.patch:
                 voxels = as_patch(voxels, np.arange(len(voxels.codes)), architecture.patch, rng)
                 rows = voxels.of_point[rows]
-            known = labels != UNLABELLED
-            logits = network.train().wood_logits(build_levels(voxels, architecture))
-            logits = logits.index_select(0, torch.from_numpy(rows[known]).to(logits.device))
+            known, device = labels != UNLABELLED, network.device
+            # A batch is so small that the kernels build its levels sooner than a GPU would.
+            levels = [level.to(device, room) for level in build_levels(voxels, architecture)]
+            logits = network.train().wood_logits(levels)
+            logits = logits.index_select(0, rows[torch.from_numpy(known)].to(device))
             loss = _loss(logits, torch.from_numpy(labels[known]).to(logits), recipe)
             optimiser.zero_grad()
             loss.backward()

@@ -1,0 +1,153 @@
+"""The operations that a GPU runs: on the CPU everywhere, and on CUDA where there is one."""
+
+import logging
+
+import laspy
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import KDTree
+
+import phytomass
+from phytomass.models.bionet import storage as bionet_storage
+from phytomass.models.bionet.inference import describe_windows
+from phytomass.models.bionet.windows import cut_windows
+from phytomass.models.files import BUNDLED, load_model_file
+from phytomass.models.randlanet import inference
+from phytomass.models.randlanet.architecture import Architecture
+from phytomass.models.randlanet.box_tree import BoxTree
+from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
+from phytomass.models.randlanet.network import RandLANet
+from phytomass.models.randlanet.pyramid import build_levels
+from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
+from phytomass.models.randlanet.thinning import thin, thin_with_torch
+
+ROOM = 2**24
+no_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+seeds = st.integers(0, 1000)
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=no_cuda)])
+def device(request):
+    return torch.device(request.param)
+
+
+@pytest.fixture(scope="module")
+def tree(samples):
+    xyz = laspy.read(samples / "tree.laz").xyz
+    return xyz[np.argsort(xyz[:, 0])[:: len(xyz) // 40_000]] - xyz.min(axis=0)
+
+
+def clumps(seed, count):
+    """Densities a thousandfold apart, as between a stem and stray points."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(count, 3)) * rng.choice([0.05, 0.5, 20], (count, 1)) - 3
+
+
+def peak_bytes(work):
+    with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
+        work()
+    events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
+    return np.cumsum([e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())]).max()
+
+
+@given(seeds, st.integers(1, 3000), st.integers(0, 3))
+def test_thinning_equals_the_kernels(device, seed, count, draw):
+    xyz = clumps(seed, count)
+    ours = thin_with_torch(torch.tensor(xyz, device=device), 0.02, draw).to("cpu")
+    kernels = thin(xyz, 0.02, draw)
+    torch.testing.assert_close(ours.centres, kernels.centres, rtol=2e-7, atol=0)
+    assert all((a == b).all() for a, b in zip(ours[1:], kernels[1:], strict=True))
+
+
+@given(seeds, st.integers(1, 1500), st.sampled_from([1, 16]), st.sampled_from([2**17, ROOM]))
+def test_neighbours_are_exact_however_little_room_there_is(device, seed, count, wanted, room):
+    voxels = thin(clumps(seed, count), 0.02).to(device)
+    step = 4 if wanted == 1 else 1
+    points = BoxTree(voxels.centres[::step], voxels.codes[::step].contiguous(), room)
+    wanted = min(wanted, len(points.xyz))
+    found = points.nearest(BoxTree(voxels.centres, voxels.codes, room), wanted).cpu().numpy()
+    queries, xyz = voxels.centres.cpu().numpy(), points.xyz.cpu().numpy()
+    truth = KDTree(xyz).query(queries, range(1, wanted + 1))[0]
+    np.testing.assert_allclose(np.linalg.norm(xyz[found] - queries[:, None], axis=2), truth, 1e-5)
+
+
+def test_levels_equal_the_kernels(device, tree):
+    voxels = thin(tree, 0.02)
+    ours = build_levels(voxels.to(device), Architecture(), ROOM)
+    for level, kernels in zip(ours, build_levels(voxels, Architecture()), strict=True):
+        level = level.to("cpu", None)
+        assert (level.parent == kernels.parent).float().mean() > 0.999
+        assert (level.features - kernels.features).abs().amax(dim=1).quantile(0.999) < 1e-3
+
+
+def test_labels_in_half_precision_agree_with_the_kernels(device, tree):
+    network = to_network(load_leaf_wood_model(None))
+    kernels = wood_probability(network, tree, 2)
+    ours = wood_probability(network.to(device), tree, 2, ROOM)
+    assert np.mean((ours >= 0.5) == (kernels >= 0.5)) > 0.999
+    assert 1e-4 < np.quantile(np.abs(ours - kernels), 0.999) < 0.01  # it was float16, and no worse
+
+
+def test_a_network_that_overflows_half_precision_is_run_in_single(device, tree):
+    network = to_network(load_leaf_wood_model(None))
+    with torch.no_grad():
+        for part in (network.head[0].norm.weight, network.head[0].norm.bias):
+            part *= 1e6
+        network.head[1].weight /= 1e6
+    kernels = wood_probability(network, tree[:3000])
+    ours = wood_probability(network.to(device), tree[:3000], room=ROOM)
+    assert np.quantile(np.abs(ours - kernels), 0.99) < 1e-3
+
+
+@pytest.mark.parametrize("count", [3, 5000])
+def test_the_paper_preset_agrees_with_the_kernels(device, tree, count):
+    torch.manual_seed(0)
+    network = RandLANet(Architecture((16, 64), (4, 2), stem=3, patch=2048))
+    kernels = wood_probability(network, tree[:count])
+    ours = wood_probability(network.to(device), tree[:count], room=ROOM)
+    np.testing.assert_allclose(ours, kernels, atol=1e-3)
+
+
+@pytest.mark.parametrize("patch", [0, 1024])
+def test_no_tensor_is_left_on_the_default_device(tree, patch):
+    network = RandLANet(Architecture((16, 32), (4, 2), patch=patch))
+    expected = wood_probability(network, tree[:3000], 2, ROOM)
+    with torch.device("meta"):  # anything made there has no values, and mixes with nothing
+        assert (wood_probability(network, tree[:3000], 2, ROOM) == expected).all()
+
+
+def test_leaf_wood_stays_within_its_memory(tree):
+    network = to_network(load_leaf_wood_model(None))
+    peak = peak_bytes(lambda: wood_probability(network, tree, room=ROOM))
+    assert ROOM / 2 < peak < ROOM + POINT_BYTES * len(tree)
+
+
+def test_bionet_agrees_and_stays_within_its_memory(device):
+    network = bionet_storage.to_network(load_model_file(BUNDLED / "biomass.safetensors", "biomass"))
+    points = np.random.default_rng(0).random((90_000, 3), np.float32) * np.float32([15, 15, 0.8])
+    plots = [cut_windows(points, np.array([15.0, 15.0]), 1.0, 256, 16)]
+    assert ROOM / 4 < peak_bytes(lambda: describe_windows(network, plots, ROOM)) < ROOM
+    [usual], [ours] = (
+        describe_windows(network, plots),
+        describe_windows(network.to(device), plots, ROOM),
+    )
+    np.testing.assert_allclose(ours[:, 0], usual[:, 0], rtol=5e-3)
+
+
+def test_a_tile_that_exhausts_the_gpu_goes_to_the_cpu(samples, tmp_path, monkeypatch, caplog):
+    failures = [torch.OutOfMemoryError("CUDA out of memory")]
+
+    def fail_once(*arguments):
+        if failures:
+            raise failures.pop()
+        return wood_probability(*arguments)
+
+    monkeypatch.setattr(inference, "wood_probability", fail_once)
+    with caplog.at_level(logging.INFO, "phytomass"):
+        done = phytomass.leafwood(input=samples / "tree.laz", passes=1, output=tmp_path / "o.laz")
+    assert 0.02 < done["wood_share"] < 0.9
+    assert "RandLA-Net runs on the" in caplog.text
+    assert "too little free memory" in caplog.text
