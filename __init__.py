@@ -17,6 +17,9 @@ class PhytomassError(Exception):
 
 def classFactory(iface: object) -> object:
     """QGIS's entry point."""
+    from .plugin.launcher import start_early
+
+    start_early()
     from .plugin.provider import Plugin
 
     return Plugin()

@@ -108,10 +108,10 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("phytomass").setLevel(logging.INFO)
-    if sys.argv[1:] == ["--child"]:
+    if sys.argv[1:2] == ["--child"]:
         from .engine.child import serve
 
-        status = serve()
+        status = serve("--preload" in sys.argv)
     else:
         status = run_in_terminal(sys.argv[1:])
     sys.stdout.flush()

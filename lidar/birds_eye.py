@@ -103,10 +103,10 @@ class BirdsEye:
             count = self.count[rows, columns]
             if not count.any():
                 return None
-            top = np.where(count > 0, self.top[rows, columns], np.nan).astype(float)
-            ground, covered = np.full(count.shape, np.nan), count > 0
+            covered = count > 0
+            top = np.where(covered, self.top[rows, columns], np.float32("nan")).astype(float)
             if terrain is not None:
-                xy = self.grid.centres(rows, columns)
+                xy, ground = self.grid.centres(rows, columns), np.full(count.shape, np.nan)
                 covered |= _scanned(terrain.cells, xy, index)
                 ground[covered] = -terrain.heights(np.c_[xy[covered], np.zeros(covered.sum())])
             values: dict[str, Callable[[], NDArray[np.floating]]] = {

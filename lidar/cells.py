@@ -96,7 +96,8 @@ class Cells:
 
 @kernel
 def cell_key(x: float, y: float, size: float) -> Any:
-    column, row = np.int64(np.floor(x / size + _NUDGE)), np.int64(np.floor(y / size + _NUDGE))
+    scale = 1 / size  # exact, for a power of two
+    column, row = np.int64(np.floor(x * scale + _NUDGE)), np.int64(np.floor(y * scale + _NUDGE))
     return (column + _HALF_RANGE) << 31 | (row + _HALF_RANGE)
 
 
@@ -115,10 +116,12 @@ def cell_indices(keys: NDArray[np.int64]) -> NDArray[np.int64]:
 
 @kernel
 def _slot(slots: Any, key: int) -> Any:
-    mask = len(slots) - 1
-    slot = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(36)) & mask
+    # Multiples of the plastic number spread a block of cells with few collisions.
+    mixed = np.uint64(key >> 31) * np.uint64(0xC13FA9A902A6328F)
+    mixed += np.uint64(key & (2**31 - 1)) * np.uint64(0x91E10DA5C79E7B1D)
+    slot = (mixed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)
     while slots[slot, 0] != key and slots[slot, 0] != _EMPTY:
-        slot = (slot + 1) & mask
+        slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
     return slot
 
 
@@ -146,7 +149,7 @@ def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, s
                 return point, count
             slots[slot, 0], slots[slot, 1] = key, count
             count += 1
-        row = slots[slot, 1]
+        row = np.uint64(slots[slot, 1])
         if z <= rows[row, _FOURTH]:
             _note_low(x, y, z, rows, row)
         rows[row, _COUNT] += 1

@@ -1,6 +1,6 @@
 """One cloud, in one file or in tiles, streamed as chunks in local metres."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,18 +53,18 @@ class Cloud:
     def chunks(
         self, progress: Progress = no_progress, wanted: laspy.DecompressionSelection = GEOMETRY
     ) -> Iterator[Chunk]:
+        decoded = (
+            (file, box, records)
+            for file, box in zip(self.files, self.boxes(), strict=True)
+            for records in file.records(wanted)
+        )
         done, count = 0, self.count
-        for chunk in read_ahead(self._decode(wanted)):
+        for file, box, records in read_ahead(decoded):
+            chunk, seen = _to_chunk(records, self.frame)
+            _check_plausible(file, box, seen, chunk.xyz)
             yield chunk
-            done += len(chunk.xyz)
+            done += len(records)
             progress(done / count)
-
-    def _decode(self, wanted: laspy.DecompressionSelection) -> Generator[Chunk, None, None]:
-        for file, box in zip(self.files, self.boxes(), strict=True):
-            for records in file.records(wanted):
-                chunk, seen = _to_chunk(records, self.frame)
-                _check_plausible(file, box, seen, chunk.xyz)
-                yield chunk
 
 
 def open_cloud(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class PlotCloud:
     axes: Array  # (2, 2): local metres are corner + coordinates @ axes
     corner: Array
 
-    @property
+    @cached_property
     def size(self) -> Array:
         return np.array(self.outline.bounds[2:])
 

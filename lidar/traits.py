@@ -165,37 +165,27 @@ def _voxel_keys(points: Any, step: Any, shape: Any, voxel: float, cutoff: float)
         column = min(max(int(points[point, 0] * per_x + 1e-3), 0), shape[0] - 1)
         row = min(max(int(points[point, 1] * per_y + 1e-3), 0), shape[1] - 1)
         rise = (points[point, 2] - cutoff) * per_z - 1e-3
-        keys[point] = (column * shape[1] + row) << 20 | (
-            min(int(rise) + 1, 2**20 - 1) if rise > 0 else 0
-        )
+        layer = min(int(max(rise, 0.0)) + (rise > 0), 2**20 - 1)  # 0 is under the cut-off
+        keys[point] = (column * shape[1] + row) << 20 | layer
     return keys
 
 
 @kernel
-def _count_distinct(keys: Any) -> Any:
-    """Occupied voxels above the cut-off and scanned columns, from a set of the keys seen."""
-    size = 64
-    while size < 3 * len(keys):
-        size *= 2
-    seen, counts = np.full(size, -1, np.int64), np.zeros(2, np.int64)
-    for key in keys:
-        for kind in range(2):
-            item = key if kind == 0 else key >> 20 << 20
-            slot = np.int64((np.uint64(item) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (
-                size - 1
-            )
-            while seen[slot] != item and seen[slot] != -1:
-                slot = (slot + 1) & (size - 1)
-            if seen[slot] == item:
-                break
-            seen[slot] = item
-            counts[1 if item & (2**20 - 1) == 0 else 0] += 1
-    return counts
+def _count_distinct(rising: Any) -> tuple[int, int]:
+    """Occupied voxels above the cut-off, and scanned columns."""
+    voxels, columns = int(rising[0] & (2**20 - 1) > 0), 1
+    for index in range(1, len(rising)):
+        key, last = rising[index], rising[index - 1]
+        voxels += (key != last) & (key & (2**20 - 1) > 0)
+        columns += key >> 20 != last >> 20
+    return voxels, columns
 
 
 def voxel_index(plot: PlotCloud, voxel: float, cutoff: float) -> float:
     """3DVI: occupied voxels above the cut-off, for each scanned column of voxels."""
-    voxels, columns = _count_distinct(_voxel_keys(plot.points, *_grid(plot, voxel), voxel, cutoff))
+    keys = _voxel_keys(plot.points, *_grid(plot, voxel), voxel, cutoff)
+    keys.sort()
+    voxels, columns = _count_distinct(keys)
     return float(voxels / columns)
 
 

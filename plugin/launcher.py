@@ -15,10 +15,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
-from processing.core.ProcessingConfig import ProcessingConfig
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsSettings
+from qgis.PyQt.QtCore import QCoreApplication
 
-from ..algorithms.engine.child import GRACE
+from ..algorithms.engine import GRACE
 from ..algorithms.engine.places import ROOT, environment_for, is_conda, proven_python
 
 PYTHON_SETTING = "PHYTOMASS_PYTHON"
@@ -35,6 +35,7 @@ _PACKAGES = (
     "pykdtree",
     "safetensors",
 )
+_started: dict[Path, tuple[Any, IO[str]]] = {}
 
 
 def own_python() -> Path:
@@ -46,34 +47,55 @@ def own_python() -> Path:
 
 
 def engine_python() -> Path | None:
-    if chosen := ProcessingConfig.getSetting(PYTHON_SETTING):
+    # Not through ProcessingConfig: importing that takes the time that `start_early` is there to
+    # use.
+    if chosen := QgsSettings().value(f"Processing/Configuration/{PYTHON_SETTING}", "", type=str):
         return Path(chosen)
     return proven_python() or (own_python() if all(map(find_spec, _PACKAGES)) else None)
 
 
-def launch(
-    python: Path, request: dict[str, Any], feedback: QgsProcessingFeedback
-) -> dict[str, Any]:
+def start_early() -> None:
+    """If this is `qgis_process run phytomass:…`, let the engine load while QGIS finishes starting."""
+    words = QCoreApplication.arguments()
+    wanted = words[words.index("run") + 1 :][:1] if "run" in words else []
+    if not any(name.startswith("phytomass:") and name != "phytomass:setup" for name in wanted):
+        return
+    with suppress(QgsProcessingException):  # `launch` will try again, and report it
+        if python := engine_python():
+            _started[python] = _start(python, "--preload")
+
+
+def _start(python: Path, *options: str) -> tuple[Any, IO[str]]:
+    """The engine, waiting for its request, and the file that takes whatever it prints."""
     # Outside conda, QGIS's own Python finds its libraries only through QGIS's variables.
     variables = (
         dict(os.environ)
         if python == own_python() and not is_conda(python)
         else environment_for(python)
     )
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as chatter:
-        try:
-            child = subprocess.Popen(  # nosec B603
-                [str(python), str(ROOT / "__main__.py"), "--child"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=chatter,
-                env=variables,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-        except OSError as error:
-            raise QgsProcessingException(
-                f"Cannot start the engine {python}: {error.strerror}."
-            ) from None
+    chatter = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
+    try:
+        child = subprocess.Popen(  # nosec B603
+            [str(python), str(ROOT / "__main__.py"), "--child", *options],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=chatter,
+            env=variables,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except OSError as error:
+        chatter.close()
+        raise QgsProcessingException(
+            f"Cannot start the engine {python}: {error.strerror}."
+        ) from None
+    return child, chatter
+
+
+def launch(
+    python: Path, request: dict[str, Any], feedback: QgsProcessingFeedback
+) -> dict[str, Any]:
+    child, chatter = _started.pop(python) if python in _started else _start(python)
+    with chatter:
         with child:
             try:
                 outcome = _converse(child, request, feedback)

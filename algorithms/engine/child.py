@@ -13,13 +13,13 @@ import logging
 import os
 import threading
 import time
+from importlib import import_module
 from typing import IO, Any
 
 from ... import PhytomassError
 from ..command_line import CANCELLED, FAILED, one_line
 from ..registry import ALGORITHMS
-
-GRACE = 8  # seconds in which to clean up
+from . import GRACE
 
 
 class _Pipe(logging.Handler):
@@ -48,14 +48,19 @@ def _stop_when_closed(requests: IO[bytes]) -> None:
     os._exit(CANCELLED)
 
 
-def serve() -> int:
+def serve(preload: bool) -> int:
+    """With `preload`, the libraries that every job needs are imported before the request is read."""
     # Private copies: libraries print, and on Windows loading one hangs while stdin is being read.
     requests, pipe = os.fdopen(os.dup(0), "rb"), _Pipe(os.fdopen(os.dup(1), "w", buffering=1))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     logging.getLogger("phytomass").addHandler(pipe)
     try:
-        request = json.loads(requests.readline())
+        if preload:
+            import_module("...lidar.cloud", __package__)
+        if not (line := requests.readline()):  # QGIS refused the parameters, and has gone
+            return CANCELLED
+        request = json.loads(line)
         threading.Thread(target=_stop_when_closed, args=(requests,), daemon=True).start()
         pipe.send(
             results=ALGORITHMS[request["algorithm"]].execute(

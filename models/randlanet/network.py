@@ -47,12 +47,14 @@ class Encoder(nn.Module):
             return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
         def finish(rows: slice) -> Tensor:
-            summed = self.mlp2(self.pool2(second, level, rows)).add_(self.shortcut(x[rows]))
+            summed = self.mlp2(self.pool2(features, level, rows)).add_(self.shortcut(x(rows)))
             return functional.leaky_relu_(summed, 0.01)
 
-        x = blocks(inputs)
-        first = blocks(lambda rows: self.pool1.prepare(self.mlp1(x[rows]), level))
-        second = blocks(lambda rows: self.pool2.prepare(self.pool1(first, level, rows), level))
+        # Making the inputs twice is quicker than holding them; training's statistics need them
+        # once.
+        x = inputs(slice(None)).__getitem__ if self.training else inputs
+        features = blocks(lambda rows: self.pool1.prepare(self.mlp1(x(rows)), level))
+        features = blocks(lambda rows: self.pool2.prepare(self.pool1(features, level, rows), level))
         return blocks(finish)
 
 
