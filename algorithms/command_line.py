@@ -106,6 +106,8 @@ def main() -> NoReturn:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports make a million lasting objects, and the collector would go over them again and again.
     gc.set_threshold(200_000)
+    for unused in ("requests", "coverage"):  # laspy and numba import them wherever they are present
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("phytomass").setLevel(logging.INFO)
     if sys.argv[1:2] == ["--child"]:

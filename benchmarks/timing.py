@@ -54,20 +54,25 @@ _MEASURE = (
 
 
 def command_for(interface: str, algorithm: str, values: dict[str, object]) -> Command:
+    pairs = [
+        (key, item)
+        for key, value in values.items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
     if interface == "qgis_process":
         return [
             "qgis_process",
             "run",
             f"phytomass:{algorithm}",
             "--",
-            *(f"{k.upper()}={v}" for k, v in values.items()),
+            *(f"{k.upper()}={v}" for k, v in pairs),
         ]
     if interface == "CLI":
         return [
             sys.executable,
             ROOT / "__main__.py",
             algorithm,
-            *(f"--{k.replace('_', '-')}={v}" for k, v in values.items()),
+            *(f"--{k.replace('_', '-')}={v}" for k, v in pairs),
         ]
     call = f"import json, sys, phytomass; phytomass.{algorithm}(**json.loads(sys.argv[1]))"
     return [sys.executable, "-c", call, json.dumps(values, default=str)]

@@ -18,6 +18,7 @@ from .rasters import Grid, round_size, write_raster
 from .terrain import Terrain
 
 _UNUSED = np.zeros((0, 0), np.float32)
+_SIGN = 2**31
 _USUAL_PIXELS = 100_000_000
 
 
@@ -46,9 +47,10 @@ def plan_grid(
 class BirdsEye:
     """Sums in each pixel. Empty is zero, so pages that no point touches take no memory."""
 
-    def __init__(self, grid: Grid, *, means: bool = False) -> None:
+    def __init__(self, grid: Grid, *, counts: bool = False, means: bool = False) -> None:
         self.grid, shape = grid, (grid.rows, grid.columns)
-        self.top, self.count = np.zeros(shape, np.float32), np.zeros(shape, np.uint32)
+        self.top = np.zeros(shape, np.uint32)  # as `_rising_bits`
+        self.count = np.zeros(shape if counts else (0, 0), np.uint32)
         self.total = np.zeros(shape, np.float32) if means else _UNUSED
         self.weight = np.zeros(shape, np.float32) if means else _UNUSED
         self.seen = np.array(
@@ -100,20 +102,21 @@ class BirdsEye:
         units = {"height": "m", "surface": z_unit, "terrain": z_unit, "density": "points/m2"}
 
         def block(rows: slice, columns: slice) -> list[NDArray[np.floating]] | None:
-            count = self.count[rows, columns]
-            if not count.any():
+            bits = self.top[rows, columns]
+            if not (covered := bits > 0).any():
                 return None
-            covered = count > 0
-            top = np.where(covered, self.top[rows, columns], np.float32("nan")).astype(float)
+            top = _from_rising_bits(bits)
             if terrain is not None:
-                xy, ground = self.grid.centres(rows, columns), np.full(count.shape, np.nan)
+                xy, ground = self.grid.centres(rows, columns), np.full(bits.shape, np.nan)
                 covered |= _scanned(terrain.cells, xy, index)
                 ground[covered] = -terrain.heights(np.c_[xy[covered], np.zeros(covered.sum())])
             values: dict[str, Callable[[], NDArray[np.floating]]] = {
                 "height": lambda: np.maximum(top - ground, 0),
                 "surface": lambda: top / frame.units[2] + frame.origin[2],
                 "terrain": lambda: ground / frame.units[2] + frame.origin[2],
-                "density": lambda: np.where(count > 0, count / self.grid.pixel**2, np.nan),
+                "density": lambda: np.where(
+                    bits > 0, self.count[rows, columns] / self.grid.pixel**2, np.nan
+                ),
             }
             with np.errstate(invalid="ignore"):
                 return [
@@ -144,6 +147,21 @@ def _scanned(cells: Cells, xy: Array, index: PlotIndex | None) -> NDArray[np.boo
 
 
 @kernel
+def _rising_bits(height: Any) -> Any:
+    """An integer that rises with the float32 and is never zero, which is left to mean empty."""
+    bits = np.float32(height).view(np.int32)
+    return np.uint32(bits ^ (bits >> 31 | _SIGN))
+
+
+@kernel
+def _from_rising_bits(rising: Any) -> Any:
+    heights = np.empty(rising.shape)
+    for (row, column), bits in np.ndenumerate(rising):  # zero comes back as NaN
+        heights[row, column] = np.uint32(bits ^ (_SIGN if bits >= _SIGN else -1)).view(np.float32)
+    return heights
+
+
+@kernel
 def _add(
     xyz: Any,
     kinds: Any,
@@ -162,13 +180,13 @@ def _add(
     for point in range(len(xyz)):
         if kinds[point] == NOISE:
             continue
-        x, y, z = xyz[point, 0], xyz[point, 1], np.float32(xyz[point, 2])
+        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
         west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
         column = np.uint64(min(max(int((x - left) / pixel), 0), columns - 1))
         row = np.uint64(min(max(int((y - bottom) / pixel), 0), rows - 1))
-        # By arithmetic: whether a pixel is still empty is a branch that cannot be predicted.
-        top[row, column] = max(top[row, column] - np.float32(1e30) * (count[row, column] == 0), z)
-        count[row, column] += 1
+        top[row, column] = max(top[row, column], _rising_bits(z))
+        if len(count):
+            count[row, column] += 1
         if len(values) and values[point] == values[point]:
             total[row, column] += values[point]
             weight[row, column] += 1

@@ -7,8 +7,11 @@ import pytest
 import rasterio
 import shapely
 from helpers import UTM, box, field, write_las, write_plots
+from hypothesis import given
+from hypothesis import strategies as st
 
 import phytomass
+from phytomass.lidar.birds_eye import _from_rising_bits, _rising_bits
 from phytomass.lidar.cloud import open_cloud
 from phytomass.lidar.small_clouds import write_laz_files
 from phytomass.lidar.writing import cloud_writer, output_header
@@ -104,3 +107,10 @@ def test_files_compressed_together_equal_those_written_one_by_one(point_format, 
         with cloud_writer(tmp_path / "alone.laz", header) as writer:
             writer.write(own)
         assert path.read_bytes() == (tmp_path / "alone.laz").read_bytes()
+
+
+@given(st.floats(allow_nan=False, width=32), st.floats(allow_nan=False, width=32))
+def test_a_pixel_keeps_the_greater_height_whatever_the_signs(first, second):
+    top = max(_rising_bits(first), _rising_bits(second))
+    kept, empty = _from_rising_bits(np.array([[top, 0]], np.uint32))[0]
+    assert top > 0 and kept == max(first, second) and np.isnan(empty)

@@ -33,7 +33,8 @@ def rasterise(job: birdseye.BirdsEye, run: Run) -> float:
     if polygons is not None:
         read = nodes_near(cloud, polygons, TERRAIN_REACH if needs_cells else 0)
     for last_try in (False, True):
-        view, cells = BirdsEye(grid, means=intensity), Cells(read.count)
+        view = BirdsEye(grid, counts="density" in bands, means=intensity)
+        cells = Cells(read.count)
         for chunk in read.chunks(run.part(0, 0.8).progress, EVERYTHING if intensity else GEOMETRY):
             view.add(chunk, index, chunk.records.intensity if intensity else None)
             if needs_cells:
