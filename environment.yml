@@ -9,7 +9,7 @@ dependencies:
   - laspy >=2.6
   - lazrs-python
   - numpy >=2
-  - numba >=0.61
+  - numba >=0.61,<0.69  # models/kernels.py extends its cache: test each release before allowing it
   - scipy
   - rasterio >=1.4
   - shapely >=2.1

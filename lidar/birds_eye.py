@@ -102,7 +102,7 @@ class BirdsEye:
         units = {"height": "m", "surface": z_unit, "terrain": z_unit, "density": "points/m2"}
 
         def block(rows: slice, columns: slice) -> list[NDArray[np.floating]] | None:
-            bits = self.top[rows, columns]
+            bits = self.top[rows, columns].copy()
             if not (covered := bits > 0).any():
                 return None
             top = _from_rising_bits(bits)

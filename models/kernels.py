@@ -1,4 +1,8 @@
-"""The decorator of every numba kernel: cached on disk, free of the GIL, and quick to load."""
+"""The decorator of every numba kernel: cached on disk, free of the GIL, and quick to load.
+
+numba's cache sees edits only to a kernel's own file. After changing what a kernel takes from another,
+such as the lanes or a formula, delete the `.nbi` files.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import repeat, takewhile
 from typing import Any, TypeVar
 
@@ -70,13 +71,10 @@ def in_order(
 
 def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
     """The same items, made in another thread while the last is in use. None of them may be None."""
-    with ThreadPoolExecutor(1) as pool:
+    with closing(items), ThreadPoolExecutor(1) as pool:
         made = in_order(lambda _: pool.submit(next, items, None), repeat(None), 2)
-        try:
+        with closing(made):
             yield from takewhile(lambda item: item is not None, made)
-        finally:
-            made.close()
-            pool.submit(items.close)
 
 
 def batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:

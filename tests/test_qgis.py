@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 
 import laspy
 import numpy as np
+import psutil
 import pytest
 import rasterio
 from helpers import ROOT, box, column, qgis_process, read_layer, write_plots
@@ -179,3 +181,17 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
     }
     assert seen["cancelled"] == {"children_before": 1, "children_after": 0, "files": []}
     assert seen["dialogs"] == len(ALGORITHMS) + 1
+
+
+def test_an_engine_started_early_leaves_when_qgis_refuses_the_job(tmp_path):
+    done = qgis_process("birdseye", {"EARLY_ENGINE": str(tmp_path)}, RESOLUTION=1)
+    assert done.returncode and "Traceback" not in done.stderr
+    engines = [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get("EARLY_ENGINE") == str(tmp_path)
+    ]
+    for _ in range(100):
+        engines = [each for each in engines if each.is_running() and each.status() != "zombie"]
+        time.sleep(0.1 if engines else 0)
+    assert not engines

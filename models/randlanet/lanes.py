@@ -2,17 +2,18 @@
 
 LLVM maps the type onto whatever the processor has: one AVX-512 register, two AVX2, four NEON.
 Loads and stores take a flat offset into a C-contiguous float32 array and do not check bounds.
-numba's cache does not see edits here: delete the `.nbi` files of the kernels after one.
 """
 
 import operator
 from collections.abc import Callable
 from functools import partial
+from platform import machine
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from .. import kernels
@@ -20,7 +21,7 @@ from .. import kernels
 LANES = 16
 ROW = 12  # numbers in the rows that `gather_rows` takes
 # Whether eight of these values fit in registers with room to spare.
-MANY_REGISTERS = any(map(binding.get_host_cpu_features().get, ("avx512f", "neon")))
+MANY_REGISTERS = "+avx512f" in get_host_cpu_features() or machine().lower() in ("arm64", "aarch64")
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
