@@ -48,10 +48,13 @@ class CopcWindow:
                 yield records
 
 
-def window(file: CloudFile, is_wanted: Callable[[Array], NDArray[np.bool_]]) -> CloudFile:
+def window(
+    file: CloudFile, is_wanted: Callable[[Array], NDArray[np.bool_]], *, needs_ground: bool = False
+) -> CloudFile:
     """`is_wanted` is given boxes in the file's coordinates, as (nodes, low and high, 3).
 
-    Any other file comes back whole, and so does one whose index does not match its points.
+    Any other file comes back whole. So does one whose index does not match its points, and with
+    `needs_ground` one that has no class 2.
     """
     if not isinstance(file, LasFile):
         return file
@@ -71,6 +74,10 @@ def window(file: CloudFile, is_wanted: Callable[[Array], NDArray[np.bool_]]) -> 
     xyz = np.column_stack([points.x, points.y, points.z])
     if not ((boxes[probe, 0] <= xyz) & (xyz <= boxes[probe, 1])).all():
         return file
+    if needs_ground:  # the root is a sample of the whole cloud
+        [root] = CopcWindow(file.path, file.header, nodes[[nodes["depth"].argmin()]]).records()
+        if not (root.classification == 2).any():
+            return file
     return CopcWindow(file.path, file.header, nodes[is_wanted(boxes)])
 
 

@@ -71,21 +71,30 @@ def local_polygons(
     return np.asarray(polygons)
 
 
-def surroundings(cloud: Cloud, polygons: Polygons) -> Cloud:
+def surroundings(cloud: Cloud, polygons: Polygons, terrain: Path | None) -> Cloud:
     """Without the tiles and COPC nodes that are too far from every plot to bear on its terrain."""
     boxes = cloud.boxes()
     near = _touch(boxes, polygons, TERRAIN_REACH) | (boxes[:, 0] == boxes[:, 1]).all(axis=1)
     files = list(compress(cloud.files, near)) or cloud.files
-    return nodes_near(replace(cloud, files=files), polygons, TERRAIN_REACH)
+    return nodes_around(replace(cloud, files=files), polygons, terrain)
 
 
-def nodes_near(cloud: Cloud, polygons: Polygons, reach: float) -> Cloud:
+def nodes_around(cloud: Cloud, polygons: Polygons, terrain: Path | None) -> Cloud:
+    """Enough for heights. Ground that must be found depends a little on all of the cloud."""
+    return nodes_near(cloud, polygons, TERRAIN_REACH, needs_ground=terrain is None)
+
+
+def nodes_near(
+    cloud: Cloud, polygons: Polygons, reach: float = 0, *, needs_ground: bool = False
+) -> Cloud:
     """Without the COPC nodes that are over `reach` metres from every plot."""
 
     def is_near(boxes: Array) -> NDArray[np.bool_]:
         return _touch((boxes - cloud.frame.origin) * cloud.frame.units, polygons, reach)
 
-    return replace(cloud, files=[window(file, is_near) for file in cloud.files])
+    return replace(
+        cloud, files=[window(file, is_near, needs_ground=needs_ground) for file in cloud.files]
+    )
 
 
 def _touch(boxes: Array, polygons: Polygons, reach: float) -> NDArray[np.bool_]:

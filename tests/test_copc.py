@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import phytomass
 from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.plots import nodes_near
+from phytomass.lidar.plots import nodes_around, nodes_near
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def plots(tmp_path):
 @given(st.floats(0, 590), st.floats(0.5, 40))
 def test_a_window_holds_every_point_of_its_plot_and_few_others(strip, west, length):
     cloud, plot = open_cloud([strip[1]]), shapely.box(west, 1, west + length, 5)
-    near = nodes_near(cloud, np.array([plot]), 0)
+    near = nodes_near(cloud, np.array([plot]))
     inside = [
         sum(shapely.intersects_xy(plot, *c.xyz[:, :2].T).sum() for c in each.chunks())
         for each in (near, cloud)
@@ -66,4 +66,13 @@ def test_an_index_that_does_not_match_the_points_is_not_trusted(strip, fault, tm
     else:
         struct.pack_into("<i", content, header.vlrs[0].hierarchy_root_offset + 28, 7)
     (path := tmp_path / "c.copc.laz").write_bytes(content)
-    assert nodes_near(open_cloud([path]), np.array([shapely.box(1, 1, 4, 5)]), 0).count == 900_000
+    assert nodes_near(open_cloud([path]), np.array([shapely.box(1, 1, 4, 5)])).count == 900_000
+
+
+def test_heights_need_the_whole_cloud_only_where_the_ground_must_be_found(strip, tmp_path):
+    bare, plot = tmp_path / "bare.copc.laz", np.array([shapely.box(1, 1, 4, 5)])
+    unclassed = pdal.Reader.las(str(strip[0])) | pdal.Filter.assign(value="Classification = 1")
+    (unclassed | pdal.Writer.copc(str(bare), forward="all")).execute()
+    assert nodes_around(open_cloud([strip[1]]), plot, None).count < 600_000
+    assert nodes_around(open_cloud([bare]), plot, tmp_path / "terrain.tif").count < 600_000
+    assert nodes_around(open_cloud([bare]), plot, None).count == 900_000

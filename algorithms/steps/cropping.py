@@ -33,7 +33,7 @@ def crop_plots(job: CropPlots, run: Run) -> int:
     layout = header.point_format.dtype()
     raw = np.dtype((np.void, layout.itemsize))
     buckets = Buckets(raw)
-    for chunk in nodes_near(cloud, polygons, 0).chunks(run.part(0, 0.55).progress, EVERYTHING):
+    for chunk in nodes_near(cloud, polygons).chunks(run.part(0, 0.55).progress, EVERYTHING):
         points, owners = index.pairs(chunk.xyz)
         buckets.add(owners, conform(chunk.records, header).view(raw), points)
     filled, names = buckets.counts()[0], file_names(ids)

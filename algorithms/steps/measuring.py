@@ -93,7 +93,10 @@ class PlotSet:
         cloud = open_as_told(job, input_paths(job, run), plots_crs=self.layer.crs)
         polygons = local_polygons(self.layer, cloud, job.buffer, job.buffer_ends)
         survey = Survey(
-            surroundings(cloud, polygons), polygons, job.terrain, run.part(0, 0.7).progress
+            surroundings(cloud, polygons, job.terrain),
+            polygons,
+            job.terrain,
+            run.part(0, 0.7).progress,
         )
         if not survey.counts.any():
             raise missed(self.layer, cloud)

@@ -18,7 +18,7 @@ def rasterise(job: birdseye.BirdsEye, run: Run) -> float:
     plots = polygons = index = None
     if job.plots:
         # Slow to import.
-        from ...lidar.plots import TERRAIN_REACH, local_polygons, missed, nodes_near, read_plots
+        from ...lidar.plots import local_polygons, missed, nodes_around, nodes_near, read_plots
 
         plots = read_plots(job.plots)
     cloud = open_as_told(job, input_paths(job, run), plots_crs=plots.crs if plots else None)
@@ -31,7 +31,11 @@ def rasterise(job: birdseye.BirdsEye, run: Run) -> float:
     grid = plan_grid(cloud, cloud.boxes(), job.resolution, polygons)
     read = cloud
     if polygons is not None:
-        read = nodes_near(cloud, polygons, TERRAIN_REACH if needs_cells else 0)
+        read = (
+            nodes_around(cloud, polygons, job.terrain)
+            if needs_cells
+            else nodes_near(cloud, polygons)
+        )
     for last_try in (False, True):
         view = BirdsEye(grid, counts="density" in bands, means=intensity)
         cells = Cells(read.count)
