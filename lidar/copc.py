@@ -68,11 +68,7 @@ def window(
     low = cube.center - cube.halfsize + nodes["cell"] * sides
     # A point may have been rounded across a face of its node.
     boxes = np.stack([low - 2 * file.header.scales, low + sides + 2 * file.header.scales], axis=1)
-    # An edit of the header's offsets moves the points and leaves the cube: a full leaf shows it.
-    probe = np.lexsort([nodes["points"], nodes["depth"]])[-1]
-    [points] = CopcWindow(file.path, file.header, nodes[[probe]]).records()
-    xyz = np.column_stack([points.x, points.y, points.z])
-    if not ((boxes[probe, 0] <= xyz) & (xyz <= boxes[probe, 1])).all():
+    if not _hold_their_points(boxes, nodes, file):
         return file
     if needs_ground:  # the root is a sample of the whole cloud
         [root] = CopcWindow(file.path, file.header, nodes[[nodes["depth"].argmin()]]).records()
@@ -89,3 +85,20 @@ def _are_its_chunks(nodes: NDArray[Any], file: LasFile) -> bool:
         and (nodes["at"] == starts).all()
         and ((nodes["depth"] >= 0) & (nodes["depth"] < 32)).all()
     )
+
+
+def _hold_their_points(boxes: Array, nodes: NDArray[Any], file: LasFile) -> bool:
+    """Each chunk's first point, which is stored plain, shows a damaged key. A full leaf shows even
+    a small edit of the header's offsets, which moves the points and leaves the boxes.
+    """
+    firsts = np.empty((len(nodes), 3), "<i4")
+    with reading(file.path), file.path.open("rb") as stream:
+        for first, at in zip(firsts, nodes["at"].tolist(), strict=True):
+            stream.seek(at)
+            stream.readinto(first.data)
+    leaf = np.lexsort([nodes["points"], nodes["depth"]])[-1]
+    [points] = CopcWindow(file.path, file.header, nodes[[leaf]]).records()
+    stored = np.r_[firsts, np.c_[points.X, points.Y, points.Z]]
+    xyz = stored * file.header.scales + file.header.offsets
+    own = boxes[np.r_[: len(nodes), [leaf] * len(points)]]
+    return bool(((own[:, 0] <= xyz) & (xyz <= own[:, 1])).all())

@@ -58,13 +58,14 @@ def test_every_job_gives_what_the_plain_file_gives(strip, plots, tmp_path):
         np.testing.assert_allclose(plain, windowed, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("fault", ["offset edited", "index damaged"])
+@pytest.mark.parametrize("fault", ["offset edited", "count damaged", "key damaged"])
 def test_an_index_that_does_not_match_the_points_is_not_trusted(strip, fault, tmp_path):
     content, header = bytearray(strip[1].read_bytes()), open_cloud([strip[1]]).files[0].header
     if fault == "offset edited":
         struct.pack_into("<d", content, 155, header.offsets[0] + 3)
     else:
-        struct.pack_into("<i", content, header.vlrs[0].hierarchy_root_offset + 28, 7)
+        column = 28 if fault == "count damaged" else 4
+        struct.pack_into("<i", content, header.vlrs[0].hierarchy_root_offset + column, 7)
     (path := tmp_path / "c.copc.laz").write_bytes(content)
     assert nodes_near(open_cloud([path]), np.array([shapely.box(1, 1, 4, 5)])).count == 900_000
 
