@@ -26,12 +26,14 @@ def time_job(job: Job, rounds: int) -> list[str]:
         return timed(command_for(interface, algorithm, values))
 
     run("CLI")  # compiles the kernels, as `setup` does
-    ours: list[list[Timing]] = []
+    ours: dict[str, list[Timing]] = {interface: [] for interface in INTERFACES}
     theirs: list[tuple[str, Timing]] = []
-    for _ in range(rounds):
-        ours.append([run(interface) for interface in INTERFACES])
+    for turn in range(rounds):
+        # Each goes first in turn: a virtual machine is slow to give back memory that has lain idle.
+        for interface in (INTERFACES * rounds)[turn : turn + len(INTERFACES)]:
+            ours[interface].append(run(interface))
         theirs += [peer()] if peer else []
-    medians = [median(list(timings)) for timings in zip(*ours, strict=True)]
+    medians = [median(timings) for timings in ours.values()]
     if not theirs:
         return [*map(str, medians), ""]
     bar = median([timing for _, timing in theirs])
