@@ -59,10 +59,9 @@ def local_polygons(
     polygons[shapely.get_dimensions(polygons) < 2] = NO_POLYGON
     mixed = shapely.get_type_id(polygons) == shapely.GeometryType.GEOMETRYCOLLECTION
     polygons[mixed] = shapely.buffer(polygons[mixed], 0)
-    boxes = cloud.boxes()[..., :2].reshape(-1, 4)
-    margin = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True) + 1  # headers may be stale
-    reach = shapely.box(*(boxes + margin * [-1, -1, 1, 1]).T)
-    if boxes[:, 2:].any() and not shapely.STRtree(polygons).query(reach).size:
+    boxes = cloud.boxes()[..., :2]
+    margin = (boxes[:, 1] - boxes[:, 0]).max(axis=1, keepdims=True) + 1  # headers may be stale
+    if boxes[:, 1].any() and not _touch(boxes, polygons, margin).any():
         raise missed(plots, cloud)
     if border or ends:
         polygons[:] = [trim(polygon, border, ends) for polygon in polygons]
@@ -97,7 +96,8 @@ def nodes_near(
     )
 
 
-def _touch(boxes: Array, polygons: Polygons, reach: float) -> NDArray[np.bool_]:
+def _touch(boxes: Array, polygons: Polygons, reach: float | Array) -> NDArray[np.bool_]:
+    """Which boxes come within `reach` of a plot's. It is one distance, or a column with one for each."""
     wider = boxes[..., :2].reshape(-1, 4) + np.array([-1, -1, 1, 1]) * reach
     touching = shapely.STRtree(polygons).query(shapely.box(*wider.T))[0]
     return np.bincount(touching, minlength=len(boxes)) > 0

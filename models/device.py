@@ -43,7 +43,7 @@ def room_on(device: torch.device, held: int = 0) -> int | None:
 
 
 def room_within(free: int) -> int:
-    # Half, since the allocator's blocks fragment. Larger batches than the limit are no faster.
+    # Half, since the allocator's blocks fragment. The limit leaves a large card to others too.
     return min(max(free // 2, 2**25), 2**33)
 
 

@@ -47,8 +47,7 @@ def own_python() -> Path:
 
 
 def engine_python() -> Path | None:
-    # Not through ProcessingConfig: importing that takes the time that `start_early` is there to
-    # use.
+    # Not through ProcessingConfig, whose slow import `start_early` must come before.
     if chosen := QgsSettings().value(f"Processing/Configuration/{PYTHON_SETTING}", "", type=str):
         return Path(chosen)
     return proven_python() or (own_python() if all(map(find_spec, _PACKAGES)) else None)

@@ -1,13 +1,10 @@
 """Run independent tasks in order: here, or on a Dask cluster. The tasks are the same either way."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from ... import PhytomassError
-from ...models.parallel import in_order, map_on_threads
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from ...models.parallel import Item, Result, in_order, map_on_threads
 
 
 def map_tasks(

@@ -22,7 +22,7 @@ def attend(
 ) -> Tensor:
     """The compact preset's, differentiable on any device."""
     if not level.room:
-        pooled: Tensor = _Fused.apply(features.contiguous(), padded(embedding), scorer, level, rows)
+        pooled: Tensor = _Fused.apply(features, padded(embedding), scorer, level, rows)
         return pooled
     code = position_codes(relative_code, level, rows)
     embedded = functional.linear(code, embedding[1:].T, embedding[0])

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..device import one_torch_thread, room_on
 from ..parallel import map_on_threads
 from .network import RandLANet
-from .pyramid import as_patch, build_levels
+from .pyramid import as_patch, build_levels, levels_for
 from .thinning import Voxels, thin, thin_with_torch
 
 POINT_BYTES = 600  # what a GPU holds for each point of a tile, besides the batch in hand
@@ -56,9 +56,7 @@ class _Predictor:
         if self._on_device:
             levels = build_levels(voxels.to(device), network.architecture, self.room)
         else:
-            levels = [
-                level.to(device, self.room) for level in build_levels(voxels, network.architecture)
-            ]
+            levels = levels_for(device, voxels, network.architecture, self.room)
         logits = None
         # Not for the paper's preset: float16 would round its coordinates to a centimetre or more.
         if self._on_device and not network.architecture.patch:

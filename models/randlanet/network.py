@@ -50,8 +50,7 @@ class Encoder(nn.Module):
             summed = self.mlp2(self.pool2(features, level, rows)).add_(self.shortcut(x(rows)))
             return functional.leaky_relu_(summed, 0.01)
 
-        # Making the inputs twice is quicker than holding them; training's statistics need them
-        # once.
+        # Inference makes the inputs twice, to save their memory. Training's statistics need one go.
         x = inputs(slice(None)).__getitem__ if self.training else inputs
         features = blocks(lambda rows: self.pool1.prepare(self.mlp1(x(rows)), level))
         features = blocks(lambda rows: self.pool2.prepare(self.pool1(features, level, rows), level))

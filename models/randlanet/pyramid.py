@@ -58,6 +58,13 @@ def build_levels(
     return levels
 
 
+def levels_for(
+    device: torch.device, voxels: Voxels, architecture: Architecture, room: int | None
+) -> list[Level]:
+    """Built by the kernels, then sent to the network's device."""
+    return [level.to(device, room) for level in build_levels(voxels, architecture)]
+
+
 def as_frames(xyz: Tensor) -> tuple[Tensor, Tensor]:
     """The paper preset's frames and features, which hold only the coordinates."""
     return functional.pad(xyz, (0, ROW - 3)), xyz

@@ -12,7 +12,7 @@ from torch.nn import functional
 from ..device import one_torch_thread, room_on
 from .network import RandLANet
 from .patches import LEAF, UNLABELLED, WOOD, Augmentation, LabelledCloud, draw_batch
-from .pyramid import as_patch, build_levels
+from .pyramid import as_patch, levels_for
 from .thinning import thin
 
 
@@ -78,8 +78,7 @@ def train(
                 voxels = as_patch(voxels, np.arange(len(voxels.codes)), architecture.patch, rng)
                 rows = voxels.of_point[rows]
             known, device = labels != UNLABELLED, network.device
-            # A batch is so small that the kernels build its levels sooner than a GPU would.
-            levels = [level.to(device, room) for level in build_levels(voxels, architecture)]
+            levels = levels_for(device, voxels, architecture, room)
             logits = network.train().wood_logits(levels)
             logits = logits.index_select(0, rows[torch.from_numpy(known)].to(device))
             loss = _loss(logits, torch.from_numpy(labels[known]).to(logits), recipe)
