@@ -15,7 +15,7 @@ from ..models.kernels import kernel
 from ..models.parallel import read_ahead
 from .common import Array, Progress, no_progress
 from .frame import Frame, find_frame, parse_crs
-from .las import GEOMETRY, CloudFile
+from .las import GEOMETRY, CloudFile, Fields
 from .sources import open_file, refuse_repeats
 
 PLANT, GROUND, BUILT, NOISE = range(4)  # PLANT takes in the unclassified
@@ -51,17 +51,14 @@ class Cloud:
         return np.asarray((corners - self.frame.origin) * self.frame.units)
 
     def chunks(
-        self, progress: Progress = no_progress, wanted: laspy.DecompressionSelection = GEOMETRY
+        self, progress: Progress = no_progress, wanted: Fields = GEOMETRY
     ) -> Iterator[Chunk]:
-        decoded = (
-            (file, box, records)
-            for file, box in zip(self.files, self.boxes(), strict=True)
-            for records in file.records(wanted)
-        )
+        checks = map(_BoundsCheck, self.files, self.boxes())
+        decoded = ((check, records) for check in checks for records in check.file.records(wanted))
         done, count = 0, self.count
-        for file, box, records in read_ahead(decoded):
+        for check, records in read_ahead(decoded):
             chunk, seen = _to_chunk(records, self.frame)
-            _check_plausible(file, box, seen, chunk.xyz)
+            check.add(chunk.xyz, seen)
             yield chunk
             done += len(records)
             progress(done / count)
@@ -86,24 +83,33 @@ def open_cloud(
     return Cloud(files, find_frame(files, parse_crs(crs), units, plots_crs))
 
 
-def _check_plausible(file: CloudFile, claimed: Array, seen: Array, xyz: Array) -> None:
-    if np.abs(seen).max() > 2 * MOST_EXTENT:
-        raise PhytomassError(
-            f"{file.path} spans {np.abs(seen).max() / 1000:,.0f} km or has a damaged header; "
-            f"the limit is {2 * MOST_EXTENT / 1000:,.0f} km."
-        )
-    sides = claimed[1] - claimed[0]
-    beyond, margin = np.maximum(claimed[0] - seen[0], seen[1] - claimed[1]), 0.5 * sides + 0.1
-    if not sides.any() or (beyond <= margin).all():
-        return
-    # There is no checksum. Damage sends the rest of a LAZ chunk far astray, and a point or two of a
-    # LAS; when more of a LAS is outside, its header is merely stale.
-    astray = ((xyz < claimed[0] - margin) | (xyz > claimed[1] + margin)).any(axis=1).sum()
-    if file.header.are_points_compressed or astray <= min(20, len(xyz) // 100):
-        raise PhytomassError(
-            f"{file.path} is damaged, or its header is stale: points lie {beyond.max():,.1f} m "
-            "outside its stated bounds. Copy or export it again."
-        )
+class _BoundsCheck:
+    """There is no checksum. Damage sends the rest of a LAZ chunk far outside the header's bounds,
+    and a point or two of a LAS; when more of a LAS is outside, its header is merely stale.
+    """
+
+    def __init__(self, file: CloudFile, claimed: Array) -> None:
+        self.file, self._claimed, self._left = file, claimed, file.count
+        self._astray, self._farthest = 0, 0.0
+
+    def add(self, xyz: Array, seen: Array) -> None:
+        file, (low, high) = self.file, self._claimed
+        if np.abs(seen).max() > 2 * MOST_EXTENT:
+            raise PhytomassError(
+                f"{file.path} spans {np.abs(seen).max() / 1000:,.0f} km or has a damaged header; "
+                f"the limit is {2 * MOST_EXTENT / 1000:,.0f} km."
+            )
+        beyond, margin = np.maximum(low - seen[0], seen[1] - high), 0.5 * (high - low) + 0.1
+        if (high != low).any() and (beyond > margin).any():
+            self._astray += ((xyz < low - margin) | (xyz > high + margin)).any(axis=1).sum()
+            self._farthest = max(self._farthest, beyond.max())
+        self._left -= len(xyz)
+        few_in_all = not self._left and self._astray <= min(20, file.count // 100)
+        if self._astray and (file.header.are_points_compressed or few_in_all):
+            raise PhytomassError(
+                f"{file.path} is damaged, or its header is stale: points lie "
+                f"{self._farthest:,.1f} m outside its stated bounds. Copy or export it again."
+            )
 
 
 def _to_chunk(records: laspy.ScaleAwarePointRecord, frame: Frame) -> tuple[Chunk, Array]:

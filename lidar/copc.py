@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from ..models.parallel import batches
 from .common import Array
-from .las import CHUNK, EVERYTHING, CloudFile, LasFile, reading
+from .las import CHUNK, EVERYTHING, GEOMETRY, CloudFile, Fields, LasFile, reading
+from .laz.chunks import read_geometry
 
 _NODE = np.dtype(
     [("depth", "<i4"), ("cell", "<i4", 3), ("at", "<u8"), ("bytes", "<i4"), ("points", "<i4")]
@@ -29,11 +30,16 @@ class CopcWindow:
     def count(self) -> int:
         return int(self.nodes["points"].sum(dtype=np.int64))
 
-    def records(
-        self, wanted: laspy.DecompressionSelection = EVERYTHING
-    ) -> Iterator[laspy.ScaleAwarePointRecord]:
+    def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
+        with reading(self.path):
+            if wanted is GEOMETRY:
+                yield from read_geometry(self.path, self.header, self.nodes)
+            else:
+                yield from self._whole_records()
+
+    def _whole_records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
         settings = self.header.vlrs.get("LasZipVlr")[0].record_data
-        with reading(self.path), self.path.open("rb") as stream:
+        with self.path.open("rb") as stream:
             for batch in batches(self.nodes, lambda node: int(node["points"]), CHUNK):
                 packed = bytearray()
                 for node in batch:
@@ -43,7 +49,7 @@ class CopcWindow:
                 count = sum(points for points, _ in table)
                 records = laspy.ScaleAwarePointRecord.zeros(count, header=self.header)
                 lazrs.decompress_points_with_chunk_table(
-                    packed, settings, records.array.view(np.uint8), table, wanted.to_lazrs()
+                    packed, settings, records.array.view(np.uint8), table
                 )
                 yield records
 
@@ -78,11 +84,10 @@ def window(
 
 
 def _are_its_chunks(nodes: NDArray[Any], file: LasFile) -> bool:
-    starts = file.header.offset_to_point_data + 8 + np.r_[0, nodes["bytes"].cumsum()[:-1]]
     return bool(
         len(nodes)
-        and nodes[["points", "bytes"]].tolist() == file.chunk_table
-        and (nodes["at"] == starts).all()
+        and file.header.point_format.id >= 6
+        and nodes[["at", "bytes", "points"]].tolist() == file.chunk_table.tolist()
         and ((nodes["depth"] >= 0) & (nodes["depth"] < 32)).all()
     )
 

@@ -3,21 +3,30 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import laspy
 import lazrs
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import PhytomassError
 from ..models.parallel import core_count
+from .laz.chunks import read_geometry
 
 # Small enough to stay near the cache, with two of LAZ's usual 50,000-point chunks for each core.
 CHUNK = 100_000 * min(max(core_count(), 4), 16)
-_Select = laspy.DecompressionSelection
-GEOMETRY = _Select.XY_RETURNS_CHANNEL | _Select.Z | _Select.CLASSIFICATION | _Select.FLAGS
-EVERYTHING = _Select.all()
+_CHUNK_ROW = np.dtype([("at", "i8"), ("bytes", "i8"), ("points", "i8")])
+
+
+class Fields(Enum):
+    GEOMETRY = "XYZ, returns, flags and class"
+    EVERYTHING = "whole records"
+
+
+GEOMETRY, EVERYTHING = Fields.GEOMETRY, Fields.EVERYTHING
 
 
 class CloudFile(Protocol):
@@ -33,9 +42,7 @@ class CloudFile(Protocol):
     def count(self) -> int:
         """Of the points that `records` gives."""
 
-    def records(
-        self, wanted: laspy.DecompressionSelection = EVERYTHING
-    ) -> Iterator[laspy.ScaleAwarePointRecord]: ...
+    def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]: ...
 
 
 @contextmanager
@@ -61,8 +68,7 @@ class LasFile:
             if not (np.abs(numbers) < 1e15).all() or not (header.scales > 1e-15).all():
                 raise ValueError("its header is damaged: the scales or bounds are impossible.")
             self.count: int = header.point_count
-            compressed = header.are_points_compressed
-            self.chunk_table = _read_chunk_table(stream, header, size) if compressed else []
+            self.chunk_table = _read_chunk_table(stream, header, size)
             least, most = _room_for_points(stream, header, size, self.chunk_table)
             # Where the layout leaves the count open, the counts by return may settle it.
             if least < (by_return := int(header.number_of_points_by_return.sum())) <= most:
@@ -73,12 +79,20 @@ class LasFile:
                     f"it is truncated or its header is wrong: it claims {header.point_count:,} "
                     f"points and holds {held}. Copy or export it again."
                 )
+            # Where chunks are of one size, the table gives the last that size too.
+            self.chunk_table["points"][-1:] -= self.chunk_table["points"].sum() - self.count
 
-    def records(
-        self, wanted: laspy.DecompressionSelection = EVERYTHING
-    ) -> Iterator[laspy.ScaleAwarePointRecord]:
-        left = self.header.point_count
-        with reading(self.path), laspy.open(self.path, decompression_selection=wanted) as reader:
+    def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
+        layered = self.header.are_points_compressed and self.header.point_format.id >= 6
+        with reading(self.path):
+            if layered and wanted is GEOMETRY:
+                yield from read_geometry(self.path, self.header, self.chunk_table)
+            else:
+                yield from self._whole_records()
+
+    def _whole_records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
+        left = self.count
+        with laspy.open(self.path) as reader:
             while left:
                 points = reader.read_points(CHUNK)
                 if len(points) != min(left, CHUNK):
@@ -104,10 +118,10 @@ def _check_layout(stream: BinaryIO, size: int) -> None:
     stream.seek(0)
 
 
-def _read_chunk_table(
-    stream: BinaryIO, header: laspy.LasHeader, size: int
-) -> list[tuple[int, int]]:
-    """The points and the bytes of each chunk of a LAZ."""
+def _read_chunk_table(stream: BinaryIO, header: laspy.LasHeader, size: int) -> NDArray[Any]:
+    """Where each chunk of a LAZ is, its bytes and its points."""
+    if not header.are_points_compressed:
+        return np.empty(0, _CHUNK_ROW)
     start, width = header.offset_to_point_data, header.point_format.size
     settings = header.vlrs.get("LasZipVlr")[0].record_data
     if settings[0] == 1:
@@ -124,15 +138,18 @@ def _read_chunk_table(
     if int.from_bytes(stream.read(4), "little") > (table_at - start) // width + 1:
         raise ValueError("its chunk table is damaged.")
     stream.seek(start)
-    chunks = [chunk for chunk in lazrs.read_chunk_table(stream, layout) if chunk[1] > width]
-    used = sum(length for _, length in chunks)
-    if used > table_at - start or any(count > 50_000_000 for count, _ in chunks):
-        raise ValueError("its chunk table is damaged.")
-    return chunks
+    at, chunks = start + 8, []
+    for count, length in lazrs.read_chunk_table(stream, layout):
+        if count and length > width:  # some writers leave an empty one
+            chunks.append((at, length, count))
+        at += length
+        if at > table_at or count > 50_000_000:
+            raise ValueError("its chunk table is damaged.")
+    return np.array(chunks, _CHUNK_ROW)
 
 
 def _room_for_points(
-    stream: BinaryIO, header: laspy.LasHeader, size: int, chunks: list[tuple[int, int]]
+    stream: BinaryIO, header: laspy.LasHeader, size: int, chunks: NDArray[Any]
 ) -> tuple[int, int]:
     """The least and the most points that the file's own layout allows."""
     start, width = header.offset_to_point_data, header.point_format.size
@@ -141,13 +158,13 @@ def _room_for_points(
         room = (min([size, *(at for at in after if at >= start)]) - start) // width
         return room, room
     layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
-    used = sum(length for _, length in chunks)
-    most = sum(count for count, _ in chunks)
-    if layout.uses_variable_size_chunks() or not chunks:
+    most, full = int(chunks["points"].sum()), int(chunks["points"][:-1].sum())
+    if layout.uses_variable_size_chunks() or not len(chunks):
         return most, most
-    full = most - chunks[-1][0]
     if header.point_format.id < 6:
         return full + 1, most
-    stream.seek(start + 8 + used - chunks[-1][1] + width)  # these formats count their own chunks
+    stream.seek(chunks["at"][-1] + width)  # these formats count their own chunks
     exact = full + int.from_bytes(stream.read(4), "little")
+    if not full <= exact <= most:
+        raise ValueError("its last chunk is damaged. Copy or export it again.")
     return exact, exact

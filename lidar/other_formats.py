@@ -11,7 +11,7 @@ import pyproj
 
 from .. import PhytomassError
 from .common import log
-from .las import CHUNK, EVERYTHING, reading
+from .las import CHUNK, EVERYTHING, Fields, reading
 from .text_cloud import Columns, read_text
 
 TEXT_SUFFIXES = (".txt", ".xyz", ".csv", ".asc", ".tsv")
@@ -113,9 +113,7 @@ class ConvertedFile:
         whole = name not in self._fractional or standard == "gps_time"
         return whole and bool(room.min <= self._low[name] and self._high[name] <= room.max)
 
-    def records(
-        self, wanted: laspy.DecompressionSelection = EVERYTHING
-    ) -> Iterator[laspy.ScaleAwarePointRecord]:
+    def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
         for position in self._batches:
             self._scratch.seek(position)
             columns = {name: np.load(self._scratch) for name in self._low}

@@ -6,6 +6,7 @@ import pytest
 from helpers import field, write_las
 
 from phytomass import PhytomassError
+from phytomass.lidar import las
 from phytomass.lidar.cloud import open_cloud
 from phytomass.lidar.field_books import match_ids, numbers, read_table
 from phytomass.lidar.las import EVERYTHING
@@ -104,6 +105,23 @@ def test_a_short_read_is_never_silent(suffix, point_format, damage, tmp_path):
     path.write_bytes(content)
     with pytest.raises(PhytomassError, match=path.name):
         coordinates(path)
+
+
+@pytest.mark.parametrize("chunk", [2000, 100_000])
+@pytest.mark.parametrize("outside", [3, 60])
+def test_strays_from_the_stated_bounds_count_by_file(chunk, outside, tmp_path, monkeypatch):
+    monkeypatch.setattr(las, "CHUNK", chunk)
+    xyz = field()
+    top = xyz[:, 2].max()
+    xyz[:: len(xyz) // outside, 2] += 50
+    content = bytearray(write_las(path := tmp_path / "c.las", xyz).read_bytes())
+    struct.pack_into("<d", content, 211, top)
+    path.write_bytes(content)
+    if outside == 3:
+        with pytest.raises(PhytomassError, match="outside its stated bounds"):
+            coordinates(path)
+    else:
+        assert coordinates(path) == pytest.approx(xyz, abs=1e-3)
 
 
 def test_degrees_are_refused_by_name(tmp_path):

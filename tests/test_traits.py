@@ -102,7 +102,7 @@ def test_the_same_scan_in_another_form_gives_the_same_traits(form, traits, tmp_p
     elif form == "shuffled":
         write_las(path, np.random.default_rng(1).permutation(xyz))
     elif form == "chunked":
-        write_las(path, xyz)
+        write_las(path, xyz, point_format=1)
         monkeypatch.setattr(las, "CHUNK", 7001)
     else:
         crs = 4326 if form == "degrees" else 3857
