@@ -57,6 +57,9 @@ def large_jobs(seed: int) -> dict[str, Job]:
         )
     if not copc.exists():
         timed(["pdal", "translate", trial["input"], copc, "--writers.copc.forward=all"])
+    if not (legacy := trial["input"].with_name("format1.laz")).exists():
+        options = ("--writers.las.forward=scale,offset", "--writers.las.dataformat_id=1")
+        timed(["pdal", "translate", trial["input"], legacy, *options])
 
     @cache
     def open3d() -> tuple[str, Timing]:
@@ -65,14 +68,12 @@ def large_jobs(seed: int) -> dict[str, Job]:
     def lidr() -> tuple[str, Timing]:
         return "lidR", working_time(run_lidr(SHARED / "peers/lidr_plots.R", *trial.values()))
 
-    def pdal() -> tuple[str, Timing]:
+    def pdal(cloud: Path) -> tuple[str, Timing]:
         options = [
             f"--writers.gdal.{option}"
             for option in ("resolution=0.05", "output_type=max", "binmode=true")
         ]
-        return "PDAL", timed(
-            ["pdal", "translate", "--nostream", trial["input"], out / "pdal.tif", *options]
-        )
+        return "PDAL", timed(["pdal", "translate", "--nostream", cloud, out / "pdal.tif", *options])
 
     def clip(cloud: Path) -> tuple[str, Timing]:
         keys = (f"INPUT={cloud}", f"OVERLAY={one_plot}", f"OUTPUT={out / 'clip.laz'}")
@@ -80,6 +81,7 @@ def large_jobs(seed: int) -> dict[str, Job]:
 
     if not checkpoint.exists():
         run_open3d(Path(__file__).with_name("open3d_reference.py"), STAND, checkpoint)
+    surface = {"resolution": 0.05, "bands": "surface", "output": out / "surface.tif"}
     return {
         "leafwood": ("leafwood", {"input": STAND, "output": out / "stand.laz"}, open3d),
         "paper preset": (
@@ -93,16 +95,10 @@ def large_jobs(seed: int) -> dict[str, Job]:
             {**trial, "model": model, "output": out / "biomass.gpkg"},
             lidr,
         ),
-        "birdseye": (
-            "birdseye",
-            {
-                "input": trial["input"],
-                "resolution": 0.05,
-                "bands": "surface",
-                "output": out / "surface.tif",
-            },
-            pdal,
-        ),
+        **{
+            name: ("birdseye", {"input": cloud, **surface}, partial(pdal, cloud))
+            for name, cloud in (("birdseye", trial["input"]), ("birdseye, format 1", legacy))
+        },
         "cropplots": (
             "cropplots",
             {**trial, "output": out / "plots"},

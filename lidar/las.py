@@ -85,7 +85,8 @@ class LasFile:
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
         layered = self.header.are_points_compressed and self.header.point_format.id >= 6
         with reading(self.path):
-            if layered and wanted is GEOMETRY:
+            # Each core holds a chunk, so a file of outsize ones is left to lazrs, which takes one.
+            if layered and wanted is GEOMETRY and (self.chunk_table["points"] <= 10**6).all():
                 yield from read_geometry(self.path, self.header, self.chunk_table)
             else:
                 yield from self._whole_records()

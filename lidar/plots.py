@@ -61,7 +61,7 @@ def local_polygons(
     polygons[mixed] = shapely.buffer(polygons[mixed], 0)
     boxes = cloud.boxes()[..., :2]
     margin = (boxes[:, 1] - boxes[:, 0]).max(axis=1, keepdims=True) + 1  # headers may be stale
-    if boxes[:, 1].any() and not _touch(boxes, polygons, margin).any():
+    if boxes[:, 1].any() and not _touch(boxes, shapely.STRtree(polygons), margin).any():
         raise missed(plots, cloud)
     if border or ends:
         polygons[:] = [trim(polygon, border, ends) for polygon in polygons]
@@ -72,8 +72,8 @@ def local_polygons(
 
 def surroundings(cloud: Cloud, polygons: Polygons, terrain: Path | None) -> Cloud:
     """Without the tiles and COPC nodes that are too far from every plot to bear on its terrain."""
-    boxes = cloud.boxes()
-    near = _touch(boxes, polygons, TERRAIN_REACH) | (boxes[:, 0] == boxes[:, 1]).all(axis=1)
+    boxes, plots = cloud.boxes(), shapely.STRtree(polygons)
+    near = _touch(boxes, plots, TERRAIN_REACH) | (boxes[:, 0] == boxes[:, 1]).all(axis=1)
     files = list(compress(cloud.files, near)) or cloud.files
     return nodes_around(replace(cloud, files=files), polygons, terrain)
 
@@ -87,19 +87,20 @@ def nodes_near(
     cloud: Cloud, polygons: Polygons, reach: float = 0, *, needs_ground: bool = False
 ) -> Cloud:
     """Without the COPC nodes that are over `reach` metres from every plot."""
+    plots = shapely.STRtree(polygons)
 
     def is_near(boxes: Array) -> NDArray[np.bool_]:
-        return _touch((boxes - cloud.frame.origin) * cloud.frame.units, polygons, reach)
+        return _touch((boxes - cloud.frame.origin) * cloud.frame.units, plots, reach)
 
     return replace(
         cloud, files=[window(file, is_near, needs_ground=needs_ground) for file in cloud.files]
     )
 
 
-def _touch(boxes: Array, polygons: Polygons, reach: float | Array) -> NDArray[np.bool_]:
+def _touch(boxes: Array, plots: shapely.STRtree, reach: float | Array) -> NDArray[np.bool_]:
     """Which boxes come within `reach` of a plot's. It is one distance, or a column with one for each."""
     wider = boxes[..., :2].reshape(-1, 4) + np.array([-1, -1, 1, 1]) * reach
-    touching = shapely.STRtree(polygons).query(shapely.box(*wider.T))[0]
+    touching = plots.query(shapely.box(*wider.T))[0]
     return np.bincount(touching, minlength=len(boxes)) > 0
 
 

@@ -184,14 +184,15 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
 
 
 def test_an_engine_started_early_leaves_when_qgis_refuses_the_job(tmp_path):
-    done = qgis_process("birdseye", {"EARLY_ENGINE": str(tmp_path)}, RESOLUTION=1)
+    done = qgis_process("birdseye", {"NUMBA_CACHE_DIR": str(tmp_path)}, RESOLUTION=1)
     assert done.returncode and "Traceback" not in done.stderr
     engines = [
         process
         for process in psutil.process_iter(["environ"])
-        if (process.info["environ"] or {}).get("EARLY_ENGINE") == str(tmp_path)
+        if (process.info["environ"] or {}).get("NUMBA_CACHE_DIR") == str(tmp_path)
     ]
     for _ in range(100):
         engines = [each for each in engines if each.is_running() and each.status() != "zombie"]
         time.sleep(0.1 if engines else 0)
     assert not engines
+    assert any(tmp_path.iterdir())  # only an engine imports the kernels, which make folders there
