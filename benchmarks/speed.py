@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument(
         "jobs", nargs="*", help="such as leafwood, plottraits or small; all by default"
     )
-    parser.add_argument("--seed", type=int, default=11, help="of the simulated inputs")
+    parser.add_argument("--seed", type=int, default=13, help="of the simulated inputs")
     parser.add_argument("--rounds", type=int, default=3, help="Open3D-ML runs only in the first")
     arguments = parser.parse_args()
     (WORK / "out").mkdir(parents=True, exist_ok=True)

@@ -68,8 +68,8 @@ class LasFile:
             if not (np.abs(numbers) < 1e15).all() or not (header.scales > 1e-15).all():
                 raise ValueError("its header is damaged: the scales or bounds are impossible.")
             self.count: int = header.point_count
-            self.chunk_table = _read_chunk_table(stream, header, size)
-            least, most = _room_for_points(stream, header, size, self.chunk_table)
+            table = _read_chunk_table(stream, header, size)
+            least, most = _room_for_points(stream, header, size, table)
             # Where the layout leaves the count open, the counts by return may settle it.
             if least < (by_return := int(header.number_of_points_by_return.sum())) <= most:
                 least = by_return
@@ -80,7 +80,8 @@ class LasFile:
                     f"points and holds {held}. Copy or export it again."
                 )
             # Where chunks are of one size, the table gives the last that size too.
-            self.chunk_table["points"][-1:] -= self.chunk_table["points"].sum() - self.count
+            table["points"][-1:] -= table["points"].sum() - self.count
+            self.chunk_table = table[table["points"] > 0]
 
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
         layered = self.header.are_points_compressed and self.header.point_format.id >= 6

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import laspy
+import lazrs
 import numpy as np
 import pdal
 import pytest
@@ -82,6 +83,20 @@ def test_public_files_give_what_lazrs_gives(shared):
     assert len(layered) >= 15
     for path in layered:
         assert (decoded(path) == laspy.read(path).points.array[FIELDS]).all(), path
+
+
+def test_an_empty_last_chunk_is_no_damage(tmp_path):
+    path = write_las(tmp_path / "c.laz", field(50_000))
+    whole, file = decoded(path), LasFile(path)
+    [(at, length, count)] = file.chunk_table.tolist()
+    layout = lazrs.LazVlr(file.header.vlrs.get("LasZipVlr")[0].record_data)
+    with path.open("r+b") as stream:
+        stream.seek(at - 8)
+        stream.write((at + length + 40).to_bytes(8, "little"))
+        stream.seek(at + length)
+        stream.write(bytes(40))  # a count and nine layers' sizes
+        lazrs.write_chunk_table(stream, [(count, length), (0, 40)], layout)
+    assert (decoded(path) == whole).all()
 
 
 def test_damage_within_a_chunk_is_refused(tmp_path):
