@@ -42,4 +42,5 @@ def _decode(chunk: bytes, head: struct.Struct, records: NDArray[Any]) -> bool:
     if head.size + sum(sizes) != len(chunk) or (len(records) > 1 and not sizes[0]):
         return False
     records[:1] = np.frombuffer(first, records.dtype)
-    return decode_layers(chunk[head.size :][: sum(sizes[:LAYERS])], sizes[:LAYERS], records)
+    wanted = sizes[:LAYERS]
+    return decode_layers(chunk[head.size : head.size + sum(wanted)], wanted, records)

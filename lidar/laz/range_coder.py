@@ -13,7 +13,7 @@ from numba.cpython.unsafe import numbers
 
 from ...models.kernels import kernel
 
-# Counting references to arrays would cost more than the reads themselves.
+# No step allocates, so none needs to count references to its arrays.
 step: Any = partial(kernel, forceinline=True, _nrt=False)
 _leading_zeros: Any = numbers.leading_zeros
 
