@@ -41,6 +41,16 @@ FIELDS = {
         "Σ (pᵢ/p)·exp(k·p_above/p) over layers above CUTOFF: 1 cm, or 50 cm for trees.",
     ),
     "voxel": ("Voxel size", "m", "The one that `vox_3dvi` used."),
+    "soil_dist": (
+        "Distance to seen soil",
+        "m",
+        "From the plot's farthest point. NULL where the terrain is taken on trust, or none is seen.",
+    ),
+    "h_error": (
+        "Height error",
+        "m",
+        "The estimated standard error of the terrain under the plot, and so of its heights.",
+    ),
     "agb": ("Biomass", "UNIT", "Above ground, as it was measured in training."),
     "agb_lo": ("Biomass, low", "UNIT", "Nine cuts in ten should weigh between this and `agb_hi`."),
     "agb_hi": ("Biomass, high", "UNIT", ""),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .. import PhytomassError
 from .base import Algorithm
 from .parameters import Kind, declare
 
@@ -41,6 +42,13 @@ class ReadsClouds(Algorithm):
 
 @dataclass(frozen=True)
 class ReadsPlots(ReadsClouds):
+    input: Path = declare(
+        Kind.SCAN,
+        "Point cloud or surface model",
+        "LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; a surface or height "
+        "raster, such as a GeoTIFF; or a folder of them.",
+        required=True,
+    )
     plots: Path | None = declare(
         Kind.LAYER,
         "Plots",
@@ -71,16 +79,6 @@ def required_plots() -> Any:
         "Plots",
         "Polygons in any CRS. A folder of clouds is tiles of one.",
         required=True,
-    )
-
-
-def terrain_option() -> Any:
-    return declare(
-        Kind.FILE,
-        "Terrain",
-        "A terrain raster or a bare-soil cloud. Without it: class 2, else found from the lowest "
-        "points.",
-        advanced=True,
     )
 
 
@@ -116,8 +114,52 @@ def seed_option() -> Any:
 
 
 @dataclass(frozen=True)
-class MeasuresPlots(ReadsPlots):
-    terrain: Path | None = terrain_option()
+class MeasuresHeights(ReadsPlots):
+    terrain: Path | None = declare(
+        Kind.SCAN,
+        "Terrain",
+        "A terrain raster, or a flight over bare soil as a raster or a cloud. Without it, heights "
+        "count from the soil that the scan itself shows.",
+    )
+    ground: str = declare(
+        Kind.CHOICE,
+        "Ground",
+        "What in the scan is soil. auto checks class 2 against the soil that it finds; class2 "
+        "trusts it; find ignores it; zero says that Z is already height.",
+        choices=("auto", "class2", "find", "zero"),
+        default="auto",
+    )
+    align: bool = declare(
+        Kind.FLAG,
+        "Align the terrain to the scan",
+        "Measure TERRAIN's offset from the scan on bare soil, and take it out.",
+        default=True,
+        advanced=True,
+    )
+    canopy: str = declare(
+        Kind.CHOICE,
+        "Canopy",
+        "The scale of pixel, voxel and cut-off. With auto, a plot is forest if its `h_p95` is over "
+        "5 m.",
+        choices=("auto", "crop", "forest"),
+        default="auto",
+        advanced=True,
+    )
+
+    def completed(self) -> Algorithm:
+        if self.terrain and self.ground == "zero":
+            raise PhytomassError(
+                "GROUND=zero says that Z is already height, so TERRAIN has no use. Give only one."
+            )
+        return self
+
+    @property
+    def trees(self) -> bool | None:
+        return {"crop": False, "forest": True}.get(self.canopy)
+
+
+@dataclass(frozen=True)
+class MeasuresPlots(MeasuresHeights):
     min_coverage: float = declare(
         Kind.NUMBER,
         "Least share of a plot scanned",

@@ -19,6 +19,7 @@ class Kind(Enum):
     """The values are the reference page's words."""
 
     CLOUD = "cloud or folder"
+    SCAN = "cloud, raster or folder"
     LAYER = "vector layer"
     LAYERS = "list of layers or tables"
     TABLE = "table"
@@ -41,7 +42,7 @@ class Kind(Enum):
     NEW_FOLDER = "folder to write to"
 
 
-INPUT_PATHS = (Kind.CLOUD, Kind.LAYER, Kind.TABLE, Kind.FILE)
+INPUT_PATHS = (Kind.CLOUD, Kind.SCAN, Kind.LAYER, Kind.TABLE, Kind.FILE)
 LISTS = (Kind.LAYERS, Kind.FIELDS, Kind.CHOICES)
 SUFFIXES = {
     Kind.NEW_LAYER: (".gpkg", ".csv", ".geojson", ".shp", ".fgb"),

@@ -55,7 +55,7 @@ class PlotGrid(Algorithm):
         "Joined by its range and row columns if it has both, else by ID_FIELD.",
     )
     input: Path | None = declare(
-        Kind.CLOUD, "Point cloud to snap to", "A scan in which the plots stand above the alleys."
+        Kind.SCAN, "Scan to snap to", "A scan in which the plots stand above the alleys."
     )
     coordinates: str | None = declare(
         Kind.TEXT,

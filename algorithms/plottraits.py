@@ -13,7 +13,8 @@ class PlotTraits(MeasuresPlots):
     """Measures the canopy of each plot: heights, cover, volume and the indices 3DVI and 3DPI.
 
     Each input plot gets one row, in order, with its own fields. A plot that cannot be measured
-    gets NULL, and the reason in `status`. Lengths are metres above the terrain.
+    gets NULL, and the reason in `status`. Lengths are metres above the terrain. A surface model
+    has no returns under the canopy, so its `gaps`, 3DVI and 3DPI are NULL.
     """
 
     title = "Plot traits"
@@ -53,6 +54,8 @@ class PlotTraits(MeasuresPlots):
         from .steps.measuring import PlotSet, trait_columns
 
         plots = PlotSet(self, run)
-        rows = plots.measure(Settings(self.voxel, self.cutoff, self.extinction, self.min_coverage))
+        rows = plots.measure(
+            Settings(self.voxel, self.cutoff, self.extinction, self.min_coverage, self.trees)
+        )
         plots.write(trait_columns(rows), self.output)
         return {"measured": sum(row.is_ok for row in rows)}

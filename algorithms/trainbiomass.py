@@ -93,6 +93,7 @@ class TrainBiomass(MeasuresPlots):
     )
 
     def completed(self) -> Algorithm:
+        super().completed()
         return replace(self, report=self.report or self.output.with_suffix(".report.html"))
 
     def run(self, run: Run) -> Results:

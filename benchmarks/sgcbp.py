@@ -18,6 +18,7 @@ from baselines import DGCNN, GSNet, PointNet, PointNetPlusPlus
 from phytomass.algorithms.steps.describing import plot_readings, windows_of
 from phytomass.lidar.cloud import open_cloud
 from phytomass.lidar.survey import Survey
+from phytomass.lidar.terrain.choice import Ground
 from phytomass.lidar.traits import CROP, inspect, voxel_index
 from phytomass.models.bionet.architecture import PAPER, Architecture
 from phytomass.models.bionet.network import BioNet
@@ -79,7 +80,9 @@ class Experiment:
     def __init__(self, entries: list[Entry], sizes: Architecture, steps: int) -> None:
         self.sizes, self.recipe = sizes, Recipe(steps, plots=24, weight_decay=0)
         plots = [
-            Survey(open_cloud([entry.path], units="mm"), None, report=False).whole(0, None)
+            Survey(open_cloud([entry.path], units="mm"), None, Ground(), report=False).whole(
+                0, None
+            )
             for entry in entries
         ]
         plots = [canopy.plot for plot in plots if (canopy := inspect(plot, 0)[2])]

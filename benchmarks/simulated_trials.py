@@ -65,7 +65,7 @@ def trial(
     ):
         outline = shapely.Polygon(plot.corners)
         points = plot.xyz[shapely.contains_xy(outline, *plot.xyz[:, :2].T)].astype(np.float32)
-        plots.append(to_plot_frame(points, outline, len(points), False, np.zeros(2)))
+        plots.append(to_plot_frame(points, outline, len(points), np.zeros(2)))
         masses.append(plot.mass)
     return plots, np.array(masses)
 

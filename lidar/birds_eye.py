@@ -15,7 +15,8 @@ from .common import Array, Progress
 from .frame import unit_name
 from .membership import PlotIndex
 from .rasters import Grid, round_size, write_raster
-from .terrain import Terrain
+from .strays import stray_pixels
+from .terrain.model import Terrain
 
 _UNUSED = np.zeros((0, 0), np.float32)
 _SIGN = 2**31
@@ -107,11 +108,11 @@ class BirdsEye:
                 return None
             top = _from_rising_bits(bits)
             if terrain is not None:
-                xy, ground = self.grid.centres(rows, columns), np.full(bits.shape, np.nan)
+                xy = self.grid.centres(rows, columns)
                 covered |= _scanned(terrain.cells, xy, index)
-                ground[covered] = -terrain.heights(np.c_[xy[covered], np.zeros(covered.sum())])
+                ground, height = _over_terrain(terrain, xy, top, covered, self.grid.pixel)
             values: dict[str, Callable[[], NDArray[np.floating]]] = {
-                "height": lambda: np.maximum(top - ground, 0),
+                "height": lambda: height,
                 "surface": lambda: top / frame.units[2] + frame.origin[2],
                 "terrain": lambda: ground / frame.units[2] + frame.origin[2],
                 "density": lambda: np.where(
@@ -135,6 +136,21 @@ class BirdsEye:
             provenance,
             progress,
         )
+
+
+def _over_terrain(
+    terrain: Terrain, xy: Array, top: Array, covered: NDArray[np.bool_], pixel: float
+) -> tuple[Array, Array]:
+    """A block's terrain and height. Both are NaN where the terrain is a guess, and height at strays."""
+    ground, height = np.full((2, *top.shape), np.nan)
+    places = xy[covered]
+    rows = terrain.rows_at(places)
+    ground[covered] = terrain.elevations(places, rows)
+    height[covered] = terrain.heights(np.c_[places, top[covered]], rows=rows).clip(0)
+    height[stray_pixels(height, pixel)] = np.nan
+    covered[covered] = terrain.is_guess[rows]
+    ground[covered] = height[covered] = np.nan
+    return ground, height
 
 
 def _scanned(cells: Cells, xy: Array, index: PlotIndex | None) -> NDArray[np.bool_]:

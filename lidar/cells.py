@@ -3,37 +3,52 @@
 Cells live in a hash table, so far-apart plots and stray points cost nothing.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..models.kernels import kernel
-from .cloud import GROUND, NOISE, Chunk
+from .cloud import BUILT, GROUND, NOISE, Chunk, Cloud
 from .common import Array
 
-FINEST = 0.5  # metres
+FINEST = 0.125  # metres: enough to follow potato ridges
 MOST_CELLS = 1_000_000  # beyond it the cells double in size
 SAMPLE = 500_000
+# In the average small cell of a point cloud, so that some reach the soil. Cells of half a metre or
+# more grow only until most have neighbours.
+_FEWEST_POINTS = 8
 _EMPTY, _HALF_RANGE = -1, 2**30
-_NUDGE = 3.1e-4  # of a cell: keeps rounded coordinates off the edges, whatever their unit
-# Columns: the lowest point, the next three elevations, the sum and count of class 2 points, and
-# the count of all points.
-_LOWEST, _FOURTH, _GROUND_SUM, _GROUND_COUNT, _COUNT = 0, 5, 6, 9, 10
+_NUDGE = 1.55e-4  # metres: keeps rounded coordinates off the edges, whatever their unit
+# Columns: the lowest point, the next three elevations, the highest, the count of all points, the
+# sum and count of class 2 points, and the highest point of a building.
+_LOWEST, _FOURTH, _TOP, _COUNT, _GROUND_SUM, _GROUND_COUNT, _ROOF = 0, 5, 6, 7, 8, 11, 12
 
 
 class Cells:
-    def __init__(self, points: int, sample: int = SAMPLE) -> None:
-        self.size = FINEST
-        self.count = 0
+    """Add every chunk, then `finish`, and only then read them."""
+
+    def __init__(
+        self, points: int, sample: int = SAMPLE, *, finest: float = FINEST, pixel: float = 0.0
+    ) -> None:
+        """`pixel` is the size of a raster's pixels in metres, or 0 for a point cloud."""
+        # A raster's cells are whole pixels, so that each holds as many as the next.
+        self.size = pixel * max(round(finest / pixel), 1) if pixel else finest
+        self.count, self.is_raster = 0, bool(pixel)
+        # The terrain takes time for each cell, which should stay small beside that of the points.
+        self._most = min(MOST_CELLS, MOST_CELLS if pixel else max(points // 64, 250_000))
         self._share = sample / max(points, 1)
-        self._samples = [np.empty((0, 3))]
+        self._samples, self._greenness = [np.empty((0, 3))], [np.empty(0)]
         self._allocate(2**14)
+
+    @classmethod
+    def of(cls, cloud: Cloud, sample: int = SAMPLE) -> "Cells":
+        return cls(cloud.count, sample, pixel=cloud.pixel or 0.0)
 
     def _allocate(self, slots: int) -> None:
         self._slots = np.full((slots, 2), _EMPTY, np.int64)  # key, row
-        self._rows = np.zeros((slots // 2, _COUNT + 1))
-        self._rows[:, 2 : _FOURTH + 1] = np.inf
+        self._rows = np.empty((slots // 2, _ROOF + 1))
 
     def add(self, chunk: Chunk) -> None:
         done = 0
@@ -41,14 +56,38 @@ class Cells:
             done, self.count = _add(
                 self._slots, self._rows, self.count, self.size, chunk.xyz, chunk.kinds, done
             )
-            if self.count > MOST_CELLS:
+            if self.count > self._most:
                 self.size *= 2
                 self._refill(len(self._slots))
             elif done < len(chunk.xyz):
-                self._refill(2 * len(self._slots))
+                self._refill(4 * len(self._slots))
             else:
                 break
-        self._samples.append(_sample(chunk.xyz, chunk.kinds, self._share))
+        picked = _sample(chunk.xyz, chunk.kinds, self._share)
+        self._samples.append(chunk.xyz[picked])
+        if chunk.records is not None and not self.is_raster:
+            self._note_colour(chunk.records, picked)
+
+    def _note_colour(self, records: Any, picked: NDArray[np.int64]) -> None:
+        greenness = np.full(len(picked), np.nan)
+        if "red" in records.array.dtype.names:
+            red, green, blue = (records[name][picked] * 1.0 for name in ("red", "green", "blue"))
+            total = red + green + blue
+            np.divide(2 * green - red - blue, total, greenness, where=total > 0)
+        self._greenness.append(greenness)
+
+    def finish(self) -> None:
+        """Settle the size of the cells, and put them in the order of their keys."""
+        while not self.is_raster and self.count > 1 and self.size < 1e4:
+            if self.points.mean() >= (_FEWEST_POINTS if self.size < 0.5 else 2):
+                break
+            self.size *= 2
+            self._refill(len(self._slots))
+        order = np.argsort(cell_keys(self.lowest, self.size))
+        self._rows = self._rows.take(order, axis=0)
+        ranks = np.full(self.count + 1, _EMPTY)  # the last is that of an empty slot
+        ranks[order] = np.arange(self.count)
+        self._slots[:, 1] = ranks[self._slots[:, 1]]
 
     def _refill(self, slots: int) -> None:
         rows = self._rows[: self.count]
@@ -65,28 +104,49 @@ class Cells:
         return self._rows[: self.count, _FOURTH] - self.lowest[:, 2]
 
     @property
+    def top(self) -> Array:
+        return self._rows[: self.count, _TOP]
+
+    @property
+    def roof(self) -> Array:
+        """The elevation of the highest point that is classed as a building, or -inf."""
+        return self._rows[: self.count, _ROOF]
+
+    @property
+    def points(self) -> Array:
+        return self._rows[: self.count, _COUNT]
+
+    @cached_property
     def centres(self) -> Array:
-        return (np.floor(self.lowest[:, :2] / self.size + _NUDGE) + 0.5) * self.size
+        return (cell_indices(cell_keys(self.lowest, self.size)) + 0.5) * self.size
 
     @property
-    def classified_ground(self) -> Array:
-        """The centroid of the class 2 points of each cell that has any."""
-        rows = self._rows[self._rows[:, _GROUND_COUNT] > 0]
-        return rows[:, _GROUND_SUM : _GROUND_SUM + 3] / rows[:, [_GROUND_COUNT]]
+    def classified_ground(self) -> tuple[NDArray[np.int64], Array]:
+        """The cells that have points of class 2, and the centroid of those in each."""
+        cells = np.flatnonzero(self._rows[: self.count, _GROUND_COUNT])
+        rows = self._rows[cells]
+        return cells, rows[:, _GROUND_SUM : _GROUND_SUM + 3] / rows[:, [_GROUND_COUNT]]
 
-    @property
+    @cached_property
     def sample(self) -> Array:
         """Up to about `sample` points, picked by their place and so the same in any order."""
         return np.concatenate(self._samples)
 
+    @cached_property
+    def sample_cells(self) -> NDArray[np.int32]:
+        return self.rows_at(self.sample, np.zeros(2))
+
+    @property
+    def greenness(self) -> Array:
+        """The excess green of each sampled point, from -1 to 2. NaN or empty with no colours."""
+        return np.concatenate(self._greenness)
+
     def scanned_area(self) -> float:
         """Square metres, counted in squares large enough that a sparse scan leaves few empty."""
-        size, count, points = self.size, self.count, self._rows[:, _COUNT].sum()
-        while count > 1 and points < 8 * count:
+        size, count, points = self.size, self.count, self.points.sum()
+        while count > 1 and points < 8 * count and size < 1e4:
             size *= 2
             count = len(np.unique(cell_keys(self.lowest, size)))
-            if size > 1e4:
-                break
         return count * size**2
 
     def rows_at(self, xy: NDArray[np.floating], origin: Array) -> NDArray[np.int32]:
@@ -96,8 +156,10 @@ class Cells:
 
 @kernel
 def cell_key(x: float, y: float, size: float) -> Any:
-    scale = 1 / size  # exact, for a power of two
-    column, row = np.int64(np.floor(x * scale + _NUDGE)), np.int64(np.floor(y * scale + _NUDGE))
+    scale = 1 / size
+    # The nudge is a fixed length, so that a cell lies wholly in one of each larger size.
+    x, y = (x + _NUDGE) * scale, (y + _NUDGE) * scale
+    column, row = np.int64(np.floor(x)), np.int64(np.floor(y))
     return (column + _HALF_RANGE) << 31 | (row + _HALF_RANGE)
 
 
@@ -126,6 +188,13 @@ def _slot(slots: Any, key: int) -> Any:
 
 
 @kernel
+def _clear(rows: Any, row: int) -> None:
+    for column in range(_ROOF + 1):
+        rows[row, column] = np.inf if 2 <= column <= _FOURTH else 0.0
+    rows[row, _TOP] = rows[row, _ROOF] = -np.inf
+
+
+@kernel
 def _note_low(x: float, y: float, z: float, rows: Any, row: int) -> None:
     # Ties go by place, not by order in the file.
     is_earlier = x + 0.618 * y < rows[row, 0] + 0.618 * rows[row, 1]
@@ -148,15 +217,19 @@ def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, s
             if count == len(rows):
                 return point, count
             slots[slot, 0], slots[slot, 1] = key, count
+            _clear(rows, count)
             count += 1
         row = np.uint64(slots[slot, 1])
         if z <= rows[row, _FOURTH]:
             _note_low(x, y, z, rows, row)
+        rows[row, _TOP] = max(rows[row, _TOP], z)
         rows[row, _COUNT] += 1
         if kinds[point] == GROUND:
             for axis in range(3):
                 rows[row, _GROUND_SUM + axis] += xyz[point, axis]
             rows[row, _GROUND_COUNT] += 1
+        elif kinds[point] == BUILT:
+            rows[row, _ROOF] = max(rows[row, _ROOF], z)
     return len(xyz), count
 
 
@@ -169,12 +242,15 @@ def _merge(slots: Any, rows: Any, size: float, old: Any) -> int:
         slot = _slot(slots, key)
         if slots[slot, 0] == _EMPTY:
             slots[slot, 0], slots[slot, 1] = key, count
+            _clear(rows, count)
             count += 1
         row = slots[slot, 1]
         for column in range(2, _FOURTH + 1):
             _note_low(x, y, old[index, column], rows, row)
-        for column in range(_GROUND_SUM, _COUNT + 1):
+        for column in range(_COUNT, _GROUND_COUNT + 1):
             rows[row, column] += old[index, column]
+        for column in (_TOP, _ROOF):
+            rows[row, column] = max(rows[row, column], old[index, column])
     return count
 
 
@@ -190,7 +266,7 @@ def _find(slots: Any, size: float, xy: Any, x: float, y: float) -> Any:
 def _sample(xyz: Any, kinds: Any, share: float) -> Any:
     picked, count = np.empty(len(xyz), np.int64), 0
     for point in range(len(xyz)):
-        mixed = xyz[point, 0] * 75.487766 + xyz[point, 1] * 56.984029 + xyz[point, 2] * 61.803398
+        mixed = xyz[point, 0] * 7548.7766 + xyz[point, 1] * 5698.4029 + xyz[point, 2] * 6180.3398
         picked[count] = point
         count += mixed - np.floor(mixed) < share and kinds[point] != NOISE
-    return xyz[picked[:count]]
+    return picked[:count]

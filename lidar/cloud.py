@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from ..models.kernels import kernel
 from ..models.parallel import read_ahead
 from .common import Array, Progress, no_progress
 from .frame import Frame, find_frame, parse_crs
-from .las import GEOMETRY, CloudFile, Fields
+from .las import EVERYTHING, GEOMETRY, CloudFile, Fields, reading
+from .other_formats import ConvertedFile
+from .raster_files import RasterFile
 from .sources import open_file, refuse_repeats
 
-PLANT, GROUND, BUILT, NOISE = range(4)  # PLANT takes in the unclassified
+PLANT, GROUND, BUILT, NOISE, PAVED = range(5)  # PLANT takes in the unclassified, and PAVED water
 _KINDS = np.full(256, PLANT, np.uint8)
-_KINDS[2], _KINDS[[6, 9, 10, 11, 17]], _KINDS[[7, 18]] = GROUND, BUILT, NOISE
+_KINDS[2], _KINDS[[6, 17]], _KINDS[[7, 18]], _KINDS[[9, 10, 11]] = GROUND, BUILT, NOISE, PAVED
 MOST_EXTENT = 5e6  # metres
 
 
@@ -44,6 +47,40 @@ class Cloud:
     @property
     def count(self) -> int:
         return sum(file.count for file in self.files)
+
+    @property
+    def pixel(self) -> float | None:
+        """The size of a raster's pixels in metres. A point cloud has none."""
+        sizes = [file.pixel for file in self.files if isinstance(file, RasterFile)]
+        return float(max(sizes) * self.frame.units[0]) if sizes else None
+
+    @cached_property
+    def _first_records(self) -> laspy.ScaleAwarePointRecord | None:
+        file = self.files[0]
+        if isinstance(file, RasterFile) or not file.count:
+            return None
+        if isinstance(file, ConvertedFile):
+            return next(file.records())
+        with (
+            reading(file.path),
+            laspy.open(file.path, laz_backend=laspy.LazBackend.Lazrs) as reader,
+        ):
+            return reader.read_points(2000)
+
+    def _varies(self, dimension: str) -> bool:
+        first = self._first_records
+        has_it = first is not None and dimension in first.point_format.dimension_names
+        return bool(has_it and first is not None and np.ptp(np.asarray(first[dimension])) > 0)
+
+    @property
+    def has_pulses(self) -> bool:
+        """Whether its points have times or several returns, as only a laser's do."""
+        return self._varies("gps_time") or self._varies("number_of_returns")
+
+    @property
+    def terrain_fields(self) -> Fields:
+        """Colours take time to decode, and only in photogrammetry do they help to find the soil."""
+        return EVERYTHING if not self.has_pulses and self._varies("green") else GEOMETRY
 
     def boxes(self) -> Array:
         """What each file's header claims, in local metres: (files, low and high, 3)."""
@@ -72,8 +109,10 @@ def open_cloud(
     merge: bool = False,
     plots_crs: pyproj.CRS | None = None,
     allow_empty: bool = False,
+    holds_heights: bool = False,
 ) -> Cloud:
-    opened = [open_file(path) for path in paths]
+    """With `holds_heights`, a raster's zeros are bare soil and never nodata."""
+    opened = [open_file(path, keep_zeros=holds_heights, keep_crs=bool(crs)) for path in paths]
     files = [file for file in opened if file.header.point_count]
     if not files and not (allow_empty and opened):
         raise PhytomassError(f"{paths[0] if paths else 'The input'} has no points.")
@@ -100,7 +139,8 @@ class _BoundsCheck:
                 f"the limit is {2 * MOST_EXTENT / 1000:,.0f} km."
             )
         beyond, margin = np.maximum(low - seen[0], seen[1] - high), 0.5 * (high - low) + 0.1
-        if (high != low).any() and (beyond > margin).any():
+        has_bounds = (high != low).any() and not isinstance(file, RasterFile)
+        if has_bounds and (beyond > margin).any():
             self._astray += ((xyz < low - margin) | (xyz > high + margin)).any(axis=1).sum()
             self._farthest = max(self._farthest, beyond.max())
         self._left -= len(xyz)

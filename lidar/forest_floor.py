@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .common import Array
-from .ground import Surface
-from .terrain import Terrain
+from .terrain.floor import distances
+from .terrain.model import Terrain
 
+CELL = 0.5  # metres: the size of cell that the counts below are for
 THICKNESS = 0.15  # metres above the terrain that count as ground: litter, roots and roughness
 _ORIGIN = np.zeros(2)
 
@@ -34,7 +35,7 @@ class ForestFloor:
         )
         open_ground = (low >= 8) & (above <= 0.15 * low) & near_bottom
         if open_ground.sum() >= 4:
-            self._has_ground = Surface(cells.lowest[open_ground]).planes(cells.lowest)[:, 3] < 1
+            self._has_ground = distances(cells.lowest[open_ground], cells.lowest) < 1
 
     @property
     def exists(self) -> bool:

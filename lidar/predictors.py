@@ -31,25 +31,19 @@ PREDICTORS = (
     "depth",
     "depth_by_height",
 )
+_UNDER_CANOPY = {*VOXEL_INDICES, *PROFILE_INDICES, "gaps", "depth", "depth_by_height"}
 
 
-def further_predictors(canopy: Canopy, scale: Scale, gaps: float) -> dict[str, float]:
-    """Those of PREDICTORS that are not traits."""
+def predictors_for(is_surface: bool | None) -> tuple[str, ...]:
+    """A surface model has no returns from under the canopy."""
+    return tuple(name for name in PREDICTORS if not (is_surface and name in _UNDER_CANOPY))
+
+
+def further_predictors(canopy: Canopy, scale: Scale, traits: dict[str, float]) -> dict[str, float]:
+    """Those of the plot's predictors that are not among its `traits`."""
     surface = np.sort(canopy_surface(canopy.plot, scale.pixel)).astype(float)
-    depth = -np.log(gaps + 0.002)  # Beer's law: in proportion to the leaf area
     percentiles = canopy.percentiles(*_PERCENTS).clip(0)
-    indices = [
-        voxel_index(canopy.plot, scale.voxel * factor, scale.cutoff) for factor in _VOXEL_FACTORS
-    ]
     values = {
-        **dict(zip(VOXEL_INDICES[1:], indices, strict=True)),
-        **dict(
-            zip(
-                PROFILE_INDICES[1:],
-                profile_index(canopy.heights, scale, np.array(_EXTINCTIONS)),
-                strict=True,
-            )
-        ),
         **{f"h_p{percent}": height for percent, height in zip(_PERCENTS, percentiles, strict=True)},
         **{
             f"top_p{percent}": surface[percent * (len(surface) - 1) // 100]
@@ -58,7 +52,12 @@ def further_predictors(canopy: Canopy, scale: Scale, gaps: float) -> dict[str, f
         # A tree's mass grows faster than its height, so the tallest crowns count for more.
         "top_squared": np.mean(surface * surface),
         "top_cubed": np.mean(surface * surface * surface),
-        "depth": depth,
-        "depth_by_height": depth * percentiles[2],
     }
+    if not canopy.plot.is_surface:
+        depth = -np.log(traits["gaps"] + 0.002)  # Beer's law: in proportion to the leaf area
+        profiles = profile_index(canopy.heights, scale, np.array(_EXTINCTIONS))
+        values |= {"depth": depth, "depth_by_height": depth * percentiles[2]}
+        values |= dict(zip(PROFILE_INDICES[1:], profiles, strict=True))
+        for name, factor in zip(VOXEL_INDICES[1:], _VOXEL_FACTORS, strict=True):
+            values[name] = voxel_index(canopy.plot, scale.voxel * factor, scale.cutoff)
     return {name: float(value) for name, value in values.items()}

@@ -11,17 +11,19 @@ import rasterio
 import shapely
 from numpy.typing import NDArray
 from rasterio.features import rasterize
-from rasterio.transform import rowcol
 from rasterio.windows import Window
 
 from .. import PhytomassError
+from ..models.kernels import kernel
 from .common import Array, Progress, no_progress
 from .frame import Frame
 from .las import reading
+from .raster_files import ElevationBand
 
 MOST_PIXELS = 400_000_000
 NO_DATA = -9999.0
 BLOCK = 512
+_WINDOW = 2048  # pixels of a TERRAIN that are read at once, each way
 
 
 @dataclass(frozen=True)
@@ -155,29 +157,25 @@ def write_patches(
 
 
 def sample_raster(path: Path, frame: Frame, xy: Array) -> Array:
-    """Bilinear values of the first band at local metres, in the cloud's unit of Z; NaN outside."""
+    """Bilinear elevations at local metres, in the cloud's unit of Z; NaN outside and in nodata."""
     values = np.full(len(xy), np.nan)
     with reading(path), rasterio.open(path) as raster:
+        band = ElevationBand(raster, ("terrain",))
         crs = pyproj.CRS(raster.crs.to_wkt()) if raster.crs else None
-        place = (
-            np.column_stack(rowcol(raster.transform, *frame.to_map(xy, crs).T, op=np.positive))
-            - 0.5
-        )
-        last = np.array(raster.shape) - 1
+        a, b, c, d, e, f = (~raster.transform)[:6]
+        place = frame.to_map(xy, crs) @ np.array([[d, a], [e, b]]) + [f - 0.5, c - 0.5]
         # The cloud's cells overhang a raster that was cut to its very edge.
         overhang = (
             0.5 + 0.5 / (frame.crs_unit * raster.res[0]) if not (crs and crs.is_geographic) else 1
         )
-        inside = np.flatnonzero(((place >= -overhang) & (place <= last + overhang)).all(axis=1))
-        base = np.floor(place[inside]).clip(0, np.maximum(last - 1, 0)).astype(np.int64)
-        blocks = base // 2048 @ [1 << 32, 1]
-        for block in np.unique(blocks):
-            cell, points = base[blocks == block], inside[blocks == block]
-            low, high = cell.min(axis=0), np.minimum(cell.max(axis=0) + 1, last)
-            window = Window.from_slices((low[0], high[0] + 1), (low[1], high[1] + 1))
-            pixels = raster.read(1, window=window, masked=True, out_dtype=float).filled(np.nan)
-            values[points] = _bilinear(pixels, cell - low, place[points] - cell)
-        values = values * raster.scales[0] + raster.offsets[0]
+        windows = _windows_under(place, *raster.shape, overhang)
+        across = raster.width // _WINDOW + 1
+        for window in np.flatnonzero(np.bincount(windows + 1)[1:]).tolist():
+            top, left = (_WINDOW * index for index in divmod(window, across))
+            rows = top, min(top + _WINDOW + 1, raster.height)
+            columns = left, min(left + _WINDOW + 1, raster.width)
+            pixels = band.read(raster, (rows, columns))
+            _bilinear(pixels, top, left, place, np.flatnonzero(windows == window), values)
         if crs is not None and len(crs.axis_info) > 2:
             values *= crs.axis_info[2].unit_conversion_factor / frame.units[2]
         elif crs is not None and frame.crs is not None and crs.is_projected:
@@ -187,13 +185,44 @@ def sample_raster(path: Path, frame: Frame, xy: Array) -> Array:
     return values
 
 
-def _bilinear(pixels: Array, cell: NDArray[np.int64], share: Array) -> Array:
-    total, weights = np.zeros((2, len(cell)))
-    gaps = np.isnan(pixels).any()
-    for step in ((0, 0), (0, 1), (1, 0), (1, 1)):
-        value = pixels[tuple(np.minimum(cell + step, np.array(pixels.shape) - 1).T)]
+@kernel
+def _windows_under(place: Any, rows: int, columns: int, overhang: float) -> Any:
+    """The window that holds the pixels round each row and column, or -1 outside the raster."""
+    windows = np.full(len(place), -1)
+    for point in range(len(place)):
+        row, column = place[point, 0], place[point, 1]
+        if (
+            -overhang <= row <= rows - 1 + overhang
+            and -overhang <= column <= columns - 1 + overhang
+        ):
+            top, left = max(min(int(row), rows - 2), 0), max(min(int(column), columns - 2), 0)
+            windows[point] = top // _WINDOW * (columns // _WINDOW + 1) + left // _WINDOW
+    return windows
+
+
+@kernel
+def _bilinear(pixels: Any, top: int, left: int, place: Any, points: Any, values: Any) -> None:
+    last_row, last_column = pixels.shape[0] - 1, pixels.shape[1] - 1
+    for point in points:
+        down, across = place[point, 0] - top, place[point, 1] - left
+        row, column = (
+            max(min(int(down), last_row - 1), 0),
+            max(min(int(across), last_column - 1), 0),
+        )
+        down, across = down - row, across - column
+        below, beside = min(row + 1, last_row), min(column + 1, last_column)
+        four = (
+            pixels[row, column],
+            pixels[row, beside],
+            pixels[below, column],
+            pixels[below, beside],
+        )
         # Past the last pixel's centre the slope carries on, unless gaps make that unsafe.
-        near = share.clip(1e-6, 1 - 1e-6) if gaps else share
-        weight = np.where(step, near, 1 - near).prod(axis=1) * np.isfinite(value)
-        total, weights = total + weight * np.nan_to_num(value), weights + weight
-    return total / np.where(weights == 0, np.nan, weights)
+        if np.isnan(four[0] + four[1] + four[2] + four[3]):
+            down, across = min(max(down, 1e-6), 1 - 1e-6), min(max(across, 1e-6), 1 - 1e-6)
+        total = weights = 0.0
+        for corner, value in enumerate(four):
+            if not np.isnan(value):
+                weight = (down if corner > 1 else 1 - down) * (across if corner % 2 else 1 - across)
+                total, weights = total + weight * value, weights + weight
+        values[point] = total / weights if weights else np.nan

@@ -9,6 +9,7 @@ from .. import PhytomassError
 from .common import listed, log
 from .las import CloudFile, LasFile, reading
 from .other_formats import PDAL_READERS, TEXT_SUFFIXES, ConvertedFile
+from .raster_files import RASTER_SUFFIXES, RasterFile, is_raster
 
 _LAS_SUFFIXES = (".las", ".laz")
 _BINARY_SUFFIXES = (*_LAS_SUFFIXES, ".npy", *(set(PDAL_READERS) - {".json"}))
@@ -23,7 +24,10 @@ def is_folder_of_clouds(source: Path) -> bool:
 
 
 def cloud_paths(source: Path, *, besides: tuple[Path | None, ...] = ()) -> list[Path]:
-    """The file itself, the members of a VPC, or the clouds in a folder `besides` other inputs."""
+    """The file itself, the members of a VPC, or the clouds in a folder `besides` other inputs.
+
+    A folder's rasters count only if it has no cloud, and its text files only if it has neither.
+    """
     if not source.exists():
         raise PhytomassError(f"{source} does not exist.")
     if source.suffix.lower() == ".vpc":
@@ -39,28 +43,37 @@ def cloud_paths(source: Path, *, besides: tuple[Path | None, ...] = ()) -> list[
             for path in source.iterdir()
             if path.is_file() and not path.name.startswith(".") and path.resolve() not in others
         )
-    text = [path for path in files if path.suffix.lower() in TEXT_SUFFIXES]
+    rasters = [path for path in files if is_raster(path)]
+    text = [p for p in files if p.suffix.lower() in TEXT_SUFFIXES and not is_raster(p)]
     clouds = [path for path in files if path.suffix.lower() in _BINARY_SUFFIXES]
+    if rasters and not clouds and any(p.suffix.lower() == ".xyz" for p in text):
+        clouds, text = text, []  # as where results were saved beside clouds in text
+    clouds = clouds or rasters
     if clouds and text:  # beside real cloud files, text is notes or field data
         log.warning("Text files beside the clouds are left out: %s", listed(p.name for p in text))
     # QGIS leaves a.copc.laz beside each a.laz that it has shown.
     plain = {path.stem for path in clouds if path.suffix.lower() in _LAS_SUFFIXES}
     clouds = [p for p in clouds if not (p.name.endswith(".copc.laz") and cloud_name(p) in plain)]
     if not clouds and not text:
-        raise PhytomassError(f"The folder {source} holds no point cloud.")
+        raise PhytomassError(f"The folder {source} holds no point cloud or raster.")
     return clouds or text
 
 
-def open_file(path: Path) -> CloudFile:
+def open_file(path: Path, *, keep_zeros: bool = False, keep_crs: bool = False) -> CloudFile:
+    """The options are those of `RasterFile`."""
     suffix = path.suffix.lower()
     if not path.is_file():
         raise PhytomassError(f"{path} does not exist.")
     if suffix in _LAS_SUFFIXES:
         return LasFile(path)
+    if is_raster(path):
+        return RasterFile(path, keep_zeros=keep_zeros, keep_crs=keep_crs)
     if suffix in (*_BINARY_SUFFIXES, *TEXT_SUFFIXES) or path.name == "ept.json":
         return ConvertedFile(path)
-    known = ", ".join(sorted((*_BINARY_SUFFIXES, *TEXT_SUFFIXES, ".vpc")))
-    raise PhytomassError(f"{path} is not a point cloud. These are read: {known} and ept.json.")
+    known = ", ".join(sorted((*_BINARY_SUFFIXES, *TEXT_SUFFIXES, *RASTER_SUFFIXES, ".vpc")))
+    raise PhytomassError(
+        f"{path} is not a point cloud or a raster. These are read: {known} and ept.json."
+    )
 
 
 def refuse_repeats(files: list[CloudFile]) -> None:

@@ -1,9 +1,8 @@
 """One pass over a cloud that gives each plot its points, as heights above the terrain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,11 @@ from .cloud import NOISE, Cloud
 from .common import Array, Progress, no_progress
 from .membership import PlotIndex
 from .plots import Polygons, plot_axes, trim
-from .terrain import build_terrain, canopy_height
+from .terrain.choice import Ground, build_terrain
+from .terrain.model import Support
 
 _POINT = np.dtype((np.void, 12))  # three float32, moved as one
 MOST_PLOT_POINTS = 50_000_000
-TREE_HEIGHT = 5.0  # metres: a cloud that is taller is of trees
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,10 @@ class PlotCloud:
     points: NDArray[np.float32]  # (n, 3): two coordinates and the height; no noise classes
     outline: shapely.Geometry
     count: int  # noise included
-    trees: bool  # whether the whole cloud is of trees, not of a crop
     axes: Array  # (2, 2): local metres are corner + coordinates @ axes
     corner: Array
+    support: Support = Support()
+    is_surface: bool | None = None  # the scan shows only the canopy's top; None if it cannot tell
 
     @cached_property
     def size(self) -> Array:
@@ -52,7 +52,7 @@ class Survey:
         self,
         cloud: Cloud,
         polygons: Polygons | None,
-        terrain: Path | None = None,
+        ground: Ground,
         progress: Progress = no_progress,
         *,
         report: bool = True,
@@ -65,8 +65,8 @@ class Survey:
         if polygons is not None:
             self._origins[:, :2] = np.nan_to_num(shapely.bounds(polygons)[:, :2])
         self.counts = np.zeros(len(self._origins), np.int64)
-        self._points, cells = Buckets(_POINT), Cells(cloud.count)
-        for chunk in cloud.chunks(progress):
+        self._points, cells = Buckets(_POINT), Cells.of(cloud)
+        for chunk in cloud.chunks(progress, cloud.terrain_fields):
             if not cells.count:  # the header's corner may be far off: stale, or set by a stray
                 near = np.round(np.median(chunk.xyz[:101], axis=0) / 256) * 256
                 self._origins[:, 2 if index else 0 :] = near[2 if index else 0 :]
@@ -78,32 +78,39 @@ class Survey:
         _refuse_vast(int(self.counts.max()), f"Plot {self.counts.argmax() + 1}")
         self._polygons = np.array([]) if polygons is None else polygons
         if self.counts.any():
-            self.terrain = build_terrain(cloud, cells, terrain)
-            median, top = canopy_height(cloud, self.terrain, report=report)
-            # A scan of a field may take in a hedge or a shed; a file that is one plot does not.
-            self._trees = (top if polygons is None else median) > TREE_HEIGHT
+            self.terrain = build_terrain(cloud, cells, ground, report=report)
 
     def _fetch(self, plot: int) -> NDArray[np.float32]:
-        points = self._points.fetch(plot).view(np.float32).reshape(-1, 3)
-        points[:, 2] = self.terrain.heights(points, self._origins[plot])
-        return points
+        return self._points.fetch(plot).view(np.float32).reshape(-1, 3)
+
+    def _measured(
+        self, plot: int, points: NDArray[np.float32], outline: shapely.Geometry, count: int
+    ) -> PlotCloud:
+        terrain, origin = self.terrain, self._origins[plot]
+        rows = terrain.rows_at(points, origin)
+        points[:, 2] = terrain.heights(points, origin, rows)
+        return replace(
+            to_plot_frame(points, outline, count, origin[:2]),
+            support=terrain.support_of_plot(rows),
+            is_surface=terrain.is_surface,
+        )
 
     def __iter__(self) -> Iterator[PlotCloud]:
         for plot, origin in enumerate(self._origins[:, :2]):
             outline = shapely.transform(self._polygons[plot], lambda xy, at=origin: xy - at)
-            yield to_plot_frame(
-                self._fetch(plot), outline, int(self.counts[plot]), self._trees, origin
-            )
+            yield self._measured(plot, self._fetch(plot), outline, int(self.counts[plot]))
 
     def whole(self, border: float, ends: float | None) -> PlotCloud:
         """The cloud as one plot, less a border."""
+        if not self.counts.any():
+            return empty_plot()
         points, count = self._fetch(0), int(self.counts[0])
         outline = _hull(points)
         if border or ends:
             outline = trim(outline, border, ends)
             points = points[shapely.intersects_xy(outline, points[:, 0], points[:, 1])]
             count = len(points)
-        return to_plot_frame(points, outline, count, self._trees, self._origins[0, :2])
+        return self._measured(0, points, outline, count)
 
 
 def _refuse_vast(count: int, name: str) -> None:
@@ -115,22 +122,20 @@ def _refuse_vast(count: int, name: str) -> None:
 
 
 def empty_plot() -> PlotCloud:
-    return PlotCloud(
-        np.empty((0, 3), np.float32), shapely.Polygon(), 0, False, np.eye(2), np.zeros(2)
-    )
+    return PlotCloud(np.empty((0, 3), np.float32), shapely.Polygon(), 0, np.eye(2), np.zeros(2))
 
 
 def to_plot_frame(
-    points: NDArray[np.float32], outline: shapely.Geometry, count: int, trees: bool, origin: Array
+    points: NDArray[np.float32], outline: shapely.Geometry, count: int, origin: Array
 ) -> PlotCloud:
     """Turns `points` in place."""
     if not outline.area:
-        return PlotCloud(points, shapely.Polygon(), count, trees, np.eye(2), origin)
+        return PlotCloud(points, shapely.Polygon(), count, np.eye(2), origin)
     axes = plot_axes(outline)
     corner = (shapely.get_coordinates(outline) @ axes.T).min(axis=0)
     _turn(points, axes, corner)
     outline = shapely.transform(outline, lambda xy: xy @ axes.T - corner)
-    return PlotCloud(points, outline, count, trees, axes, origin + corner @ axes)
+    return PlotCloud(points, outline, count, axes, origin + corner @ axes)
 
 
 def _hull(points: NDArray[np.float32]) -> shapely.Geometry:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..models.kernels import kernel
 from .common import Array
+from .strays import isolated, usual_range
 from .survey import PlotCloud
 
 TRAITS = (
@@ -31,8 +32,12 @@ TRAITS = (
     "prof_3dpi",
     "voxel",
 )
+SUPPORT = ("soil_dist", "h_error")
 FEWEST_POINTS = 10
+TREE_HEIGHT = 5.0  # metres: a plot whose h_p95 is greater is forest
 OK = "ok"
+NO_SOIL = "no bare soil seen: give TERRAIN, or GROUND=zero if Z is already height"
+FAR_FROM_SOIL = "too far from seen soil: give TERRAIN from a bare-soil flight"
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class Settings:
     cutoff: float | None = None
     extinction: float = 1.0
     min_coverage: float = 0.8
-    trees: bool | None = None  # a model measures every plot as it did those of training
+    trees: bool | None = None  # from CANOPY, or as a model measured the plots of its training
 
     def scale(self, trees: bool) -> Scale:
         usual = FOREST if trees else CROP
@@ -76,6 +81,11 @@ class Canopy:
 
     def percentiles(self, *percents: float) -> Array:
         return _percentiles(self.heights, np.array(percents))
+
+    @property
+    def is_forest(self) -> bool:
+        """By the plot's own heights, so that nothing beside it changes how it is measured."""
+        return bool(self.percentiles(95)[0] > TREE_HEIGHT)
 
 
 def _percentiles(rising: NDArray[np.float32], percents: Array) -> Array:
@@ -101,23 +111,23 @@ def inspect(plot: PlotCloud, min_coverage: float) -> tuple[str, dict[str, float]
         return "outside the terrain", facts, None
     if facts["coverage"] < min_coverage:
         return "partly scanned", facts, None
-    floor, ceiling = _believable(heights)
-    if heights[0] < floor or heights[-1] > ceiling:
-        plot = replace(
-            plot, points=plot.points[(plot.points[:, 2] >= floor) & (plot.points[:, 2] <= ceiling)]
-        )
-        heights = heights[(heights >= floor) & (heights <= ceiling)]
-    return OK, facts, Canopy(plot, heights)
+    canopy, support = _without_strays(plot, heights), plot.support
+    if np.isinf(support.distance):
+        return NO_SOIL, facts, None
+    facts |= {"soil_dist": support.distance, "h_error": support.error}
+    if support.is_guess(canopy.percentiles(95)[0]):
+        return FAR_FROM_SOIL, facts, None
+    return OK, facts, canopy
 
 
-def _believable(rising: NDArray[np.float32]) -> tuple[np.float32, np.float32]:
-    """Birds and dust lie beyond the first nearly empty layer over the canopy; false echoes under it."""
-    top = float(rising[int(0.98 * (len(rising) - 1))])
-    thickness = max(0.1 * top, 0.05)
-    edges = (top + thickness * np.arange(40)).astype(np.float32)
-    sparse = np.diff(np.searchsorted(rising, edges, "right")) <= 3e-4 * len(rising)
-    ceiling = edges[np.argmax(sparse) + 1] if sparse.any() else edges[-1]
-    return np.float32(min(rising[len(rising) // 50], 0) - max(thickness, 0.25)), ceiling
+def _without_strays(plot: PlotCloud, rising: NDArray[np.float32]) -> Canopy:
+    floor, ceiling = usual_range(rising)
+    if floor <= rising[0] and rising[-1] <= ceiling:
+        return Canopy(plot, rising)
+    heights = plot.points[:, 2]
+    strays = isolated(plot.points, heights > ceiling, len(rising) / plot.outline.area)
+    points = plot.points.compress(~strays & (heights >= floor), axis=0)
+    return Canopy(replace(plot, points=points), np.sort(points[:, 2]))
 
 
 def coverage(plot: PlotCloud) -> float:
@@ -202,7 +212,7 @@ def measure(canopy: Canopy, scale: Scale) -> dict[str, float]:
     heights, surface = canopy.heights.clip(0), canopy_surface(canopy.plot, scale.pixel)
     percents = (25, 50, 75, 95)
     mean_top = float(surface.mean(dtype=float))
-    return {
+    traits = {
         "h_mean": float(heights.mean(dtype=float)),
         "h_sd": float(heights.std(dtype=float)),
         **{
@@ -214,9 +224,13 @@ def measure(canopy: Canopy, scale: Scale) -> dict[str, float]:
         "rugosity": float(surface.std(dtype=float)),
         # Cells, not points: overlapping flight strips would otherwise count twice.
         "cover": float((surface > scale.cutoff + 1e-4).mean()),
-        "gaps": float(np.searchsorted(heights, np.float32(scale.cutoff + 1e-4)) / len(heights)),
         "volume": mean_top * canopy.plot.outline.area,
+        "voxel": scale.voxel,
+    }
+    if canopy.plot.is_surface:
+        return traits
+    return traits | {
+        "gaps": float(np.searchsorted(heights, np.float32(scale.cutoff + 1e-4)) / len(heights)),
         "vox_3dvi": voxel_index(canopy.plot, scale.voxel, scale.cutoff),
         "prof_3dpi": float(profile_index(canopy.heights, scale, np.array([scale.extinction]))[0]),
-        "voxel": scale.voxel,
     }

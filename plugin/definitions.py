@@ -33,6 +33,7 @@ def _lenient(base: Any) -> Any:
 
 
 _Cloud = _lenient(core.QgsProcessingParameterPointCloudLayer)
+_Scan = _lenient(core.QgsProcessingParameterMapLayer)
 _Features = _lenient(core.QgsProcessingParameterFeatureSource)
 _Layers = _lenient(core.QgsProcessingParameterMultipleLayers)
 _Enum = _lenient(core.QgsProcessingParameterEnum)
@@ -40,6 +41,7 @@ _File = _lenient(core.QgsProcessingParameterFile)
 _Crs = _lenient(core.QgsProcessingParameterCrs)
 _ANY_TABLE = core.QgsProcessing.SourceType.TypeVector
 _WITH_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
+_SCANS = [core.QgsProcessing.SourceType.TypePointCloud, core.QgsProcessing.SourceType.TypeRaster]
 _NUMBERS = core.QgsProcessingParameterNumber.Type
 _DESTINATIONS = {
     Kind.NEW_LAYER: core.QgsProcessingParameterVectorDestination,
@@ -56,15 +58,15 @@ def definitions(parameter: Parameter) -> list[Any]:
         definition.setFlags(
             definition.flags() | core.QgsProcessingParameterDefinition.Flag.FlagAdvanced
         )
-    if parameter.kind is not Kind.CLOUD or parameter.key != "INPUT":
+    if parameter.kind not in (Kind.CLOUD, Kind.SCAN) or parameter.key != "INPUT":
         return [definition]
     # QGIS's widget for a cloud cannot browse to a folder.
     behaviour = core.QgsProcessingParameterFile.Behavior.Folder
     folder = core.QgsProcessingParameterFile(
-        FOLDER_KEY, "Or a folder of clouds", behaviour, optional=True
+        FOLDER_KEY, "Or a folder of them", behaviour, optional=True
     )
     folder.setHelp(
-        "If chosen, it takes the place of the cloud above. INPUT itself takes a folder's path too."
+        "If chosen, it takes the place of the layer above. INPUT itself takes a folder's path too."
     )
     return [definition, folder]
 
@@ -91,6 +93,8 @@ def _input(parameter: Parameter) -> Any:
         return _Features(
             key, label, [_WITH_GEOMETRY if kind is Kind.LAYER else _ANY_TABLE], **usual
         )
+    if kind is Kind.SCAN:
+        return _Scan(key, label, types=_SCANS, **usual)
     if kind is Kind.LAYERS:
         return _Layers(key, label, _ANY_TABLE, **usual)
     plain = {

@@ -11,6 +11,7 @@ from qgis.core import (
     NULL,
     QgsCoordinateReferenceSystem,
     QgsMapLayer,
+    QgsPointCloudLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -81,8 +82,9 @@ class Values:
             return self._features(key, raw)
         if kind is Kind.LAYERS:
             return [self._file(item) for item in (raw if isinstance(raw, list) else [raw])]
-        if kind is Kind.CLOUD:
-            if (layer := self._layer(raw)) and layer.subsetString():
+        if kind in (Kind.CLOUD, Kind.SCAN):
+            layer = self._layer(raw)
+            if isinstance(layer, QgsPointCloudLayer) and layer.subsetString():
                 raise QgsProcessingException(
                     f"{layer.name()} has a filter, which the engine cannot see. Clear it, or "
                     "export the layer."

@@ -86,15 +86,23 @@ def scan_trial(
     rng: np.random.Generator,
     size: tuple[float, float] = (1.26, 3.0),
     alleys: tuple[float, float] = (0.5, 0.8),
+    weeds: Crop | None = None,
+    soil_step: float = 0.25,
 ) -> Iterator[SimulatedPlot]:
-    """Rows and columns of plots, each of its own variety, sown densely or thinly."""
+    """Rows and columns of plots, each of its own variety, sown densely or thinly.
+
+    `weeds` grow everywhere, and have no mass. The soil is a mesh with sides of `soil_step` metres.
+    """
     plot, pitch = np.array(size), np.add(size, alleys)
     for row, column in np.ndindex(shape):
         centre = (np.array([column, row]) + 0.5) * pitch
         own = variety(replace(crop, plants=crop.plants * rng.choice([1, 0.2])), rng)
         triangles, grams = grow_canopy(own, plot, rng)
+        if weeds:
+            wild = grow_canopy(weeds, pitch, rng)[0]
+            triangles, grams = np.r_[triangles, wild], np.r_[grams, np.zeros(len(wild))]
         triangles[..., 2] += terrain(triangles[:, 0, :2] + centre)[:, None]
-        soil = ground(lambda xy, at=centre: terrain(xy + at), -pitch, pitch, 0.25)  # type: ignore[misc]
+        soil = ground(lambda xy, at=centre: terrain(xy + at), -pitch, pitch, soil_step)  # type: ignore[misc]
         # The sweep overshoots, because slanted beams stop short on the canopy.
         xyz, hit = scan_from_above(
             Scene(np.r_[triangles, soil]), scanner, pitch + [0.6, 0], rng, float(terrain(centre))

@@ -79,6 +79,7 @@ def test_cells_hold_the_lowest_points_however_they_are_chunked(limit, monkeypatc
     cells = Cells(len(xyz))
     for part in np.array_split(xyz, 5):
         cells.add(Chunk(None, part, np.zeros(len(part), np.uint8)))
+    cells.finish()
     rows = cells.rows_at(xyz, np.zeros(2))
     assert cells.count <= limit
     assert (np.abs(xyz[:, :2] - cells.centres[rows]) <= 0.501 * cells.size).all()

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from ...lidar.common import Array
 from ...models.bionet.windows import Windows
 from ..trainbiomass import TrainBiomass
-from .fitting import MEMBERS, Fitted
+from .fitting import Fitted
 from .report import ACCENT, LEAF, MUTED, Report, new_figure
 
 
@@ -41,8 +41,8 @@ def biomass_report(
         "penalty and share "
         "was made inside the folds. The errors include those of the cuts themselves."
     )
-    shares = dict(zip(MEMBERS, fitted.validation.weights, strict=False))
-    notes = dict(zip(MEMBERS, fitted.chosen, strict=False))
+    shares = dict(zip(fitted.names, fitted.validation.weights, strict=False))
+    notes = dict(zip(fitted.names, fitted.chosen, strict=False))
     if fitted.bionet:
         notes["BioNet"] = "fine-tuned" if fitted.bionet.pretrained else "from scratch"
     report.table(

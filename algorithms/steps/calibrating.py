@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ... import PhytomassError
 from ...lidar.common import Array, Progress, log
 from ...lidar.field_books import warn_unmatched
-from ...lidar.predictors import PREDICTORS, further_predictors
+from ...lidar.predictors import further_predictors, predictors_for
 from ...lidar.traits import Canopy, Settings, measure
 from ...models.calibration.linear import Groups
 from ...models.calibration.predictor import Predictor, interval_spread
@@ -19,7 +19,7 @@ from .biomass_report import biomass_report
 from .cuts import find_cuts
 from .describing import TALLEST_CROP, torch_threads
 from .fitting import MEMBERS, Fitted, Pretrained, Scratch, fit_models
-from .measuring import Row, require_plots, value_table
+from .measuring import Row, are_surfaces, require_plots, value_table
 
 FEWEST_CUTS = 10
 CUTS_FOR_SCRATCH = 100  # with fewer, a crop network from scratch is not worth its minutes
@@ -33,7 +33,7 @@ def keep_canopies(canopies: list[Canopy], rows: list[Row]) -> None:
 
 def train_biomass(job: TrainBiomass, run: Run) -> Results:
     cuts = find_cuts(job, run)
-    settings, count = Settings(min_coverage=job.min_coverage), len(cuts.sets)
+    settings, count = Settings(min_coverage=job.min_coverage, trees=job.trees), len(cuts.sets)
     every = [
         row
         for done, plots in enumerate(cuts.sets)
@@ -57,12 +57,12 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
         raise PhytomassError(
             f"The plots fall in {groups.max() + 1} groups; cross-validation needs three or more."
         )
-    trees = bool(np.mean([row.trees for row in rows]) > 0.5)
+    trees, is_surface = bool(np.mean([row.trees for row in rows]) > 0.5), are_surfaces(rows)
     for row in rows:
         if row.trees != trees:  # a model measures all its plots alike
             row.trees = trees
             row.values |= measure(row.extra, settings.scale(trees))
-        row.values |= further_predictors(row.extra, settings.scale(trees), row.values["gaps"])
+        row.values |= further_predictors(row.extra, settings.scale(trees), row.values)
     with torch_threads(None if job.predictor == "classical" else job.device):
         calibration = calibrate(job, rows, masses, groups, run.part(0.2, 0.95).progress)
     fitted, folds = calibration.fitted, calibration.folds
@@ -72,6 +72,7 @@ def train_biomass(job: TrainBiomass, run: Run) -> Results:
     model = fitted.network_file()
     about = {
         "predictor": calibration.predictor.as_json(),
+        "scan": "surface" if is_surface else "lidar",
         "scores": scores,
         "plots": len(rows),
         "provenance": run.provenance,
@@ -109,9 +110,10 @@ def calibrate(
 ) -> Calibration:
     """`rows` have their predictors, and their canopies as `extra`."""
     folds = assign_folds(groups, job.folds, job.seed)
-    predictors, candidates = value_table(rows, PREDICTORS), _candidates(job, rows)
+    names = predictors_for(are_surfaces(rows))
+    predictors, candidates = value_table(rows, names), _candidates(job, rows)
     fitted = fit_models(
-        predictors, masses, groups, folds, candidates, job.predictor == "bionet", progress
+        predictors, names, masses, groups, folds, candidates, job.predictor == "bionet", progress
     )
     least = 0.1 * float(masses.mean())
     spread = interval_spread(fitted.validation.blend, masses, least)
@@ -133,7 +135,7 @@ def _scores(
         predictions[f"No LiDAR: the mean by {', '.join(job.factors or ())}"] = factor_means(
             levels, masses, folds
         )
-    predictions |= dict(zip(MEMBERS, validation.members.T, strict=False))
+    predictions |= dict(zip(calibration.fitted.names, validation.members.T, strict=False))
     predictions["Saved predictor"] = validation.blend
     scores = {name: errors(predicted, masses) for name, predicted in predictions.items()}
     for name, score in scores.items():

@@ -62,9 +62,7 @@ class Describe:
     def __call__(self, canopies: list[Canopy], rows: list[Row]) -> None:
         for canopy, row in zip(canopies, rows, strict=True):
             if self.classical:
-                row.values |= further_predictors(
-                    canopy, self.settings.scale(row.trees), row.values["gaps"]
-                )
+                row.values |= further_predictors(canopy, self.settings.scale(row.trees), row.values)
         if not self.network:
             return
         from ...models.bionet.storage import to_network

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...lidar.common import Array, Progress, log
-from ...lidar.predictors import HEIGHTS, PREDICTORS, PROFILE_INDICES, VOXEL_INDICES
+from ...lidar.predictors import HEIGHTS, PROFILE_INDICES, VOXEL_INDICES
 from ...lidar.survey import PlotCloud
 from ...models.bionet.architecture import Architecture
 from ...models.calibration.linear import Groups, Linear, best_line, ridge
@@ -103,6 +103,7 @@ class Scratch:
 
 @dataclass(frozen=True)
 class Fitted:
+    names: list[str]  # those of MEMBERS that the predictors allow
     validation: Validation
     members: list[Member]
     chosen: list[str]  # the predictor that each line took
@@ -119,6 +120,7 @@ class Fitted:
 
 def fit_models(
     predictors: Array,
+    names: tuple[str, ...],
     masses: Array,
     groups: Groups,
     folds: Any,
@@ -126,8 +128,10 @@ def fit_models(
     bionet_alone: bool,
     progress: Progress,
 ) -> Fitted:
-    """`predictors` is (plots, PREDICTORS). Of several BioNet `candidates`, the blend takes the better."""
-    index = {name: column for column, name in enumerate(PREDICTORS)}
+    """`predictors` is (plots, names). Of several BioNet `candidates`, the blend takes the better."""
+    index = {name: column for column, name in enumerate(names)}
+    families = [f for f in (HEIGHTS, VOXEL_INDICES, PROFILE_INDICES) if f[0] in index]
+    used = [*range(len(families)), *range(3, len(MEMBERS))]
     fold_count = int(folds.max()) + 1
     shares = np.zeros(
         1
@@ -146,10 +150,7 @@ def fit_models(
             progress(float(shares.mean()))
 
         known = predictors[rows], masses[rows], groups[rows]
-        lines = [
-            best_line(*known, [index[name] for name in names])
-            for names in (HEIGHTS, VOXEL_INDICES, PROFILE_INDICES)
-        ]
+        lines = [best_line(*known, [index[name] for name in family]) for family in families]
         lines.append(ridge(*known, list(index.values())))
         # Allometry multiplies, and its errors grow with the mass. Square roots suit both.
         on_roots = ridge(
@@ -176,16 +177,16 @@ def fit_models(
         final.append(next(results))
         return (predictions for _, _, predictions in results)
 
-    count = len(MEMBERS) - 1
-    prior = np.r_[_PRIOR[:count], [_PRIOR[count]] * len(candidates)]
+    count = len(used) - 1
+    prior = np.r_[_PRIOR[used[:-1]], [_PRIOR[-1]] * len(candidates)]
     blended = np.arange(len(prior)) >= (count if bionet_alone else 0)
     validation = cross_validate(fit_each, masses, folds, prior, blended, rivals=len(candidates))
     lines, networks, _ = final[0]
     members = [
-        as_member(line, PREDICTORS, share)
+        as_member(line, names, share)
         for line, share in zip(lines, validation.weights, strict=False)
     ]
-    chosen = [PREDICTORS[int(np.argmax(line.weights != 0))] for line in lines[:3]]
+    chosen = [names[int(np.argmax(line.weights != 0))] for line in lines[: len(families)]]
     bionet = network = None
     if candidates:
         bionet, (network, _, head) = candidates[validation.rival], networks[validation.rival]
@@ -195,6 +196,5 @@ def fit_models(
         )
         readings = [f"bionet_{column}" for column in range(len(head.weights))]
         members.append(as_member(head, readings, validation.weights[count]))
-    return Fitted(
-        validation, [member for member in members if member["share"]], chosen, bionet, network
-    )
+    members = [member for member in members if member["share"]]
+    return Fitted([MEMBERS[i] for i in used], validation, members, chosen, bionet, network)

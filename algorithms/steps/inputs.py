@@ -1,14 +1,17 @@
 """From an algorithm's parameters to opened clouds and plots."""
 
 from pathlib import Path
+from typing import Any
 
 from ... import PhytomassError
 from ...lidar.cloud import Cloud, open_cloud
 from ...lidar.common import listed
+from ...lidar.raster_files import is_raster
 from ...lidar.sources import cloud_name, cloud_paths, is_folder_of_clouds
+from ...lidar.terrain.choice import Ground
 from ..base import Run
-from ..options import ReadsClouds
-from ..parameters import Kind
+from ..options import MeasuresHeights, ReadsClouds, ReadsPlots
+from ..parameters import INPUT_PATHS
 
 
 def input_paths(job: ReadsClouds, run: Run, source: Path | None = None) -> list[Path]:
@@ -16,7 +19,7 @@ def input_paths(job: ReadsClouds, run: Run, source: Path | None = None) -> list[
     others = tuple(
         getattr(job, p.name)
         for p in job.parameters()
-        if p.kind in (Kind.LAYER, Kind.TABLE, Kind.FILE)
+        if p.kind in INPUT_PATHS and p.name != "input"
     )
     paths = cloud_paths(source or job.input, besides=others)
     run.protect(paths)
@@ -34,8 +37,19 @@ def separate_clouds(
     return [(cloud_name(source.absolute()), paths)]
 
 
-def open_as_told(job: ReadsClouds, paths: list[Path], **more: object) -> Cloud:
-    return open_cloud(paths, crs=job.crs, units=job.units, merge=job.merge, **more)  # type: ignore[arg-type]
+def open_as_told(job: ReadsClouds, paths: list[Path], **more: Any) -> Cloud:
+    if not isinstance(job, ReadsPlots) and is_raster(paths[0]):
+        raise PhytomassError(f"{paths[0].name} is a raster, and this job needs a point cloud.")
+    heights = isinstance(job, MeasuresHeights) and job.ground == "zero"
+    return open_cloud(
+        paths, crs=job.crs, units=job.units, merge=job.merge, holds_heights=heights, **more
+    )
+
+
+def ground_of(job: MeasuresHeights, run: Run) -> Ground:
+    if job.terrain and job.terrain.is_dir():
+        run.protect(cloud_paths(job.terrain))
+    return Ground(job.terrain, job.ground, job.align)
 
 
 def dimension_of(cloud: Cloud, *names: str) -> str:

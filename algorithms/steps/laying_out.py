@@ -18,7 +18,7 @@ from ...lidar.frame import frame_around, parse_crs
 from ...lidar.layout import grid_corners, in_ring_order, moved, numbering, snap
 from ...lidar.plots import MOST_PLOTS
 from ...lidar.sources import cloud_paths
-from ...lidar.terrain import build_terrain, canopy_height
+from ...lidar.terrain.choice import Ground, build_terrain
 from ...lidar.vectors import Layer, new_layer, read_layer, write_layer
 from ..base import Results, Run
 from ..plotgrid import PlotGrid
@@ -103,11 +103,10 @@ def _snapped(
 ) -> tuple[Array, dict[str, float]]:
     run.protect(paths := cloud_paths(source))
     cloud = open_cloud(paths, plots_crs=crs)
-    cells = Cells(cloud.count, sample=3_000_000)
+    cells = Cells.of(cloud, sample=3_000_000)
     for chunk in cloud.chunks(run.part(0, 0.8).progress):
         cells.add(chunk)
-    terrain = build_terrain(cloud, cells)
-    canopy_height(cloud, terrain)
+    terrain = build_terrain(cloud, cells, Ground())
     xy, sample = cloud.frame.from_map(on_map, crs), cells.sample
     move = snap(xy.reshape(-1, 4, 2), sample[:, :2], terrain.heights(sample))
     results = {"shift": float(np.hypot(*move[:2])), "turn": float(np.degrees(move[2]))}

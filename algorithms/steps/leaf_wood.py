@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from ...lidar.cells import Cells
 from ...lidar.cloud import GROUND, PLANT, Cloud
 from ...lidar.common import Array, Progress, log, part
-from ...lidar.forest_floor import ForestFloor
-from ...lidar.terrain import Terrain, build_terrain, canopy_height
+from ...lidar.forest_floor import CELL, ForestFloor
+from ...lidar.terrain.choice import check_heights, describe, lowest_terrain
+from ...lidar.terrain.model import Terrain
 from ...lidar.tiling import Tiler
 from ...models.files import ModelFile
 from ..engine.places import user_folder
@@ -70,7 +71,7 @@ class Classifier:
     scheduler: str | None = None
 
     def classify(self, cloud: Cloud, progress: Progress) -> Classified:
-        tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count), 0, False
+        tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count, finest=CELL), 0, False
         for chunk in cloud.chunks(part(progress, 0, 0.1)):
             if self.model.done():
                 self.model.result()  # a bad model is refused before the long work
@@ -82,11 +83,13 @@ class Classifier:
         steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
         if not cells.count:
             return Classified(steps, None, False)
-        terrain = build_terrain(cloud, cells)
+        terrain = lowest_terrain(cloud, cells)
         floor = ForestFloor(terrain) if self.find_ground and not has_class_2 else None
         has_ground = has_class_2 or bool(floor and floor.exists)
-        canopy_height(cloud, terrain, report=has_ground)
-        if not has_ground:
+        top = check_heights(cloud, terrain)
+        if has_ground:
+            describe(cloud, terrain, top)
+        else:
             log.info("%s has no ground, so all of it is taken as vegetation.", cloud.name)
         owners: deque[NDArray[np.int64]] = deque()
 

@@ -16,10 +16,9 @@ from ...lidar.cloud import Chunk, Cloud
 from ...lidar.common import log
 from ...lidar.field_books import text_of
 from ...lidar.frame import Frame
-from ...lidar.ground import Surface
 from ...lidar.plots import on_one_map
 from ...lidar.survey import convex_hull
-from ...lidar.terrain import Terrain
+from ...lidar.terrain.model import Terrain
 from ...lidar.tree_measures import measure_tree
 from ...lidar.vectors import new_layer, write_layer
 from ...lidar.writing import cloud_writer, file_for, file_names
@@ -93,8 +92,8 @@ class Extras:
         if view and job.raster and classified.terrain:
             terrain = classified.terrain
             if not classified.has_ground:  # then heights count from the tree's foot
-                foot = terrain.cells.lowest[[np.argmin(terrain.cells.lowest[:, 2])]]
-                terrain = Terrain(terrain.cells, Surface(foot).planes, "the lowest point")
+                foot = terrain.cells.lowest[:, 2].min()
+                terrain = Terrain.level(terrain.cells, foot, "the lowest point")
             view.write(
                 job.raster, cloud, ("height", "wood_share"), terrain, provenance, lambda share: None
             )

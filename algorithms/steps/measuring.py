@@ -14,13 +14,13 @@ from ... import PhytomassError
 from ...lidar.common import Array, listed, log
 from ...lidar.frame import Frame, parse_crs
 from ...lidar.plots import local_polygons, missed, on_one_map, read_plots, surroundings
-from ...lidar.survey import PlotCloud, Survey, empty_plot
-from ...lidar.traits import OK, TRAITS, Canopy, Settings, inspect, measure
+from ...lidar.survey import PlotCloud, Survey
+from ...lidar.traits import OK, SUPPORT, TRAITS, Canopy, Settings, inspect, measure
 from ...lidar.vectors import Layer, new_layer, write_layer
 from ...models.parallel import batches
 from ..base import Run
 from ..options import MeasuresPlots
-from .inputs import input_paths, open_as_told, separate_clouds
+from .inputs import ground_of, input_paths, open_as_told, separate_clouds
 from .tasks import map_tasks
 
 _BATCH_POINTS = 500_000
@@ -33,6 +33,7 @@ class Row:
     status: str
     count: int
     trees: bool
+    is_surface: bool | None
     axes: Array
     corner: Array
     outline: shapely.Geometry  # in the plot's own frame
@@ -54,9 +55,10 @@ Deepen = Callable[[list[Canopy], list[Row]], None]
 def measure_batch(settings: Settings, deepen: Deepen | None, plots: list[PlotCloud]) -> list[Row]:
     rows, canopies = [], []
     for plot in plots:
-        trees = plot.trees if settings.trees is None else settings.trees
         status, values, canopy = inspect(plot, settings.min_coverage)
-        rows.append(Row(status, plot.count, trees, plot.axes, plot.corner, plot.outline, values))
+        trees = bool(canopy and canopy.is_forest) if settings.trees is None else settings.trees
+        place = plot.axes, plot.corner, plot.outline
+        rows.append(Row(status, plot.count, trees, plot.is_surface, *place, values))
         if canopy:
             values |= measure(canopy, settings.scale(trees))
             canopies.append(canopy)
@@ -95,7 +97,7 @@ class PlotSet:
         survey = Survey(
             surroundings(cloud, polygons, job.terrain),
             polygons,
-            job.terrain,
+            ground_of(job, run),
             run.part(0, 0.7).progress,
         )
         if not survey.counts.any():
@@ -113,11 +115,11 @@ class PlotSet:
             survey = Survey(
                 cloud,
                 None,
-                job.terrain,
+                ground_of(job, run),
                 run.part(done / count, (done + 1) / count).progress,
                 report=not done,
             )
-            yield survey.whole(job.buffer, job.buffer_ends) if cloud.count else empty_plot()
+            yield survey.whole(job.buffer, job.buffer_ends)
 
     def measure(
         self, settings: Settings, deepen: Deepen | None = None, run: Run | None = None
@@ -133,13 +135,7 @@ class PlotSet:
                 "Plots left NULL: %s.",
                 listed(f"{count} {status}" for status, count in problems.items()),
             )
-        if len({row.trees for row in rows if row.is_ok}) > 1 and not (
-            settings.voxel and settings.cutoff
-        ):
-            log.warning(
-                "Some files are of trees and some of low plants, so `voxel` and the cut-off differ "
-                "among them."
-            )
+        _log_scale([row.trees for row in rows if row.is_ok], settings)
         return rows
 
     def _outline_files(self, rows: list[Row]) -> None:
@@ -151,6 +147,25 @@ class PlotSet:
         write_layer(self.layer.with_columns(columns), path, self._run.provenance | provenance)
 
 
+def _log_scale(forests: list[bool], settings: Settings) -> None:
+    if len(set(forests)) > 1:
+        log.warning(
+            "%d plots are measured as forest and %d as crop, so their pixel, `voxel` and cut-off "
+            "differ. Set CANOPY to measure them all alike.",
+            sum(forests),
+            forests.count(False),
+        )
+    elif forests:
+        scale = settings.scale(forests[0])
+        log.info(
+            "The plots are measured as %s: pixel %g m, voxel %g m, cut-off %g m.",
+            "forest" if forests[0] else "crop",
+            scale.pixel,
+            scale.voxel,
+            scale.cutoff,
+        )
+
+
 def value_table(rows: list[Row], names: list[str] | tuple[str, ...]) -> Array:
     """(plots, names), NaN where a plot lacks a value."""
     return np.array([[row.values.get(name, np.nan) for name in names] for row in rows]).reshape(
@@ -159,15 +174,30 @@ def value_table(rows: list[Row], names: list[str] | tuple[str, ...]) -> Array:
 
 
 def trait_columns(rows: list[Row]) -> dict[str, Any]:
-    counts = np.array([row.count for row in rows])
+    counts, names = np.array([row.count for row in rows]), (*TRAITS, *SUPPORT)
     return {
         "status": [row.status for row in rows],
         "n_points": counts,
-        **dict(zip(TRAITS, value_table(rows, TRAITS).T, strict=True)),
+        **dict(zip(names, value_table(rows, names).T, strict=True)),
     }
 
 
 def require_plots(rows: list[Row], least: int, purpose: str) -> None:
     usable = sum(row.is_ok for row in rows)
     if usable < least:
-        raise PhytomassError(f"Only {usable} plots can be used; {purpose} needs {least}.")
+        causes = Counter(row.status for row in rows if not row.is_ok).most_common(1)
+        others = "".join(
+            f" Of the others, {count} have the status '{cause}'." for cause, count in causes
+        )
+        raise PhytomassError(f"Only {usable} plots can be used; {purpose} needs {least}.{others}")
+
+
+def are_surfaces(rows: list[Row]) -> bool:
+    """Whether the usable plots are from surface models. Those and LiDAR cannot share a model."""
+    kinds = {row.is_surface for row in rows if row.is_ok}
+    if {True, False} <= kinds:
+        raise PhytomassError(
+            "Some of the scans are LiDAR and some are surface models, whose heights mean different "
+            "things. Run each kind by itself."
+        )
+    return True in kinds

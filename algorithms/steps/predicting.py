@@ -8,7 +8,7 @@ import shapely
 
 from ... import PhytomassError
 from ...lidar.common import log
-from ...lidar.predictors import PREDICTORS
+from ...lidar.predictors import predictors_for
 from ...lidar.traits import Settings
 from ...models.calibration.predictor import Predictor
 from ...models.calibration.selection import most_informative
@@ -17,7 +17,7 @@ from ..base import Run
 from ..biomass import Biomass
 from ..choosecuts import ChooseCuts
 from .describing import BIONET, TALLEST_CROP, Describe, torch_threads
-from .measuring import PlotSet, Row, require_plots, trait_columns, value_table
+from .measuring import PlotSet, Row, are_surfaces, require_plots, trait_columns, value_table
 
 _MASSES = ("agb", "agb_lo", "agb_hi")
 
@@ -31,14 +31,27 @@ def predict_biomass(job: Biomass, run: Run) -> int:
         log.warning(
             "Without a calibrated MODEL there is no mass: `agb` is NULL, and `agb_rel` is an index."
         )
+    elif job.trees not in (None, predictor.trees):
+        raise PhytomassError(
+            f"CANOPY is {job.canopy}, but {path.name} was fitted to plots measured as "
+            f"{'forest' if predictor.trees else 'crop'}. Leave CANOPY at auto."
+        )
     plots = PlotSet(job, run)
-    settings = Settings(min_coverage=job.min_coverage, trees=predictor.trees if predictor else None)
+    settings = Settings(
+        min_coverage=job.min_coverage, trees=predictor.trees if predictor else job.trees
+    )
     describe = Describe(
         settings, predictor is not None, model if model.arrays else None, job.device
     )
     with torch_threads(job.device if model.arrays else None, job.scheduler):
         rows = plots.measure(settings, describe, run.part(0, 0.9 if job.raster else 1))
     measured = sum(row.is_ok for row in rows)
+    others = [_other_kind(row, model.about) for row in rows if row.is_ok]
+    if predictor and others and all(others):
+        raise PhytomassError(
+            f"{path.name} cannot be used on {job.input.name}: {others[0]}. The two give different "
+            "heights and indices for one canopy, so train a model on this kind of scan."
+        )
     for row in rows:
         if row.is_ok:
             _estimate(row, predictor, model.about)
@@ -60,9 +73,23 @@ def predict_biomass(job: Biomass, run: Run) -> int:
     return predicted
 
 
+def _other_kind(row: Row, about: dict[str, Any]) -> str | None:
+    """Why the model does not suit this kind of scan. One that records no kind was fitted to LiDAR."""
+    for_surfaces = about.get("scan") == "surface"
+    if row.is_surface in (None, for_surfaces):
+        return None
+    kinds = ("LiDAR", "a surface model")
+    return (
+        f"the model was fitted to {kinds[for_surfaces]}, and the scan is {kinds[not for_surfaces]}"
+    )
+
+
 def _estimate(row: Row, predictor: Predictor | None, about: dict[str, Any]) -> None:
     values = row.values
-    if about.get("pretrained") and values["h_p95"] < TALLEST_CROP:
+    if mismatch := _other_kind(row, about):
+        row.status = f"another kind of scan: {mismatch}"
+        return
+    if about.get("pretrained") and not row.is_surface and values["h_p95"] < TALLEST_CROP:
         values["agb_rel"] = 100 * values[BIONET]
     refusal = predictor.refusal(values) if predictor else None
     if refusal is None and (
@@ -106,11 +133,11 @@ def _write_map(
 
 
 def choose_cuts(job: ChooseCuts, run: Run) -> None:
-    plots, settings = PlotSet(job, run), Settings(min_coverage=job.min_coverage)
+    plots, settings = PlotSet(job, run), Settings(min_coverage=job.min_coverage, trees=job.trees)
     rows = plots.measure(settings, Describe(settings))
     require_plots(rows, job.count, f"COUNT={job.count}")
-    usable = np.flatnonzero([row.is_ok for row in rows])
-    chosen = usable[most_informative(value_table(rows, PREDICTORS)[usable], job.count)]
+    usable, names = np.flatnonzero([row.is_ok for row in rows]), predictors_for(are_surfaces(rows))
+    chosen = usable[most_informative(value_table(rows, names)[usable], job.count)]
     plots.keep(np.sort(chosen))
     columns = trait_columns([rows[index] for index in np.sort(chosen)])
     plots.write(columns | {"cut_rank": np.argsort(chosen) + 1}, job.output)

@@ -1,0 +1,1 @@
+"""The terrain under a scan, built only from soil that was seen. `choice.build_terrain` is the way in."""

@@ -1,0 +1,66 @@
+"""Measure a given terrain's offset from a scan, on the soil that both see, and take it out."""
+
+import numpy as np
+
+from ..common import Array, log
+from .classified import checked_soil, classified_soil
+from .errors import support_of
+from .model import Support, Terrain
+from .scan import Scan
+from .soil import Soil, find_soil
+from .surface import Surface
+
+_SMOOTHNESS = (
+    4.0  # metres: a flight is warped over tens of metres, and less is the soil's own relief
+)
+
+
+def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
+    """`ground` is GROUND, which says what in the scan is soil."""
+    unaligned = Terrain(scan.cells, planes, name)
+    above = scan.measured_from(unaligned)
+    if np.isnan(above.lowest[:, 2]).all():
+        return unaligned
+    soil = classified_soil(above) if ground == "class2" else None
+    if soil is None:
+        soil = find_soil(above, levelled=True)
+        soil = checked_soil(above, soil)[0] if ground == "auto" else soil
+    if not soil.seen.any():
+        return _unchecked(above, planes, name)
+    cells = np.flatnonzero(soil.seen)
+    offset = Surface(
+        scan.pyramid,
+        soil.points_at(above, cells),
+        cells,
+        max(_SMOOTHNESS, 16 * scan.size),
+        stiffness=min(
+            1 / scan.size**2, len(cells) / 20
+        ),  # so that a stray cell or two do not bend it
+    )
+    shifts = offset.planes(scan.cells.centres)
+    low, middle, high = np.percentile(shifts[cells, 0], [2, 50, 98])
+    log.info(
+        "On bare soil the scan lies %+.3f m from %s (%+.3f to %+.3f m). The offset is taken out.",
+        middle,
+        name,
+        low,
+        high,
+    )
+    # The terrain's shape is known, so only the offset's own changes make it uncertain.
+    support = support_of(above, Soil(soil.seen, offset, soil.noise), unseen_relief=0)
+    return Terrain(scan.cells, planes + shifts, f"{name}, aligned", support)
+
+
+def _unchecked(above: Scan, planes: Array, name: str) -> Terrain:
+    """With no soil in sight a terrain is taken on trust, unless the scan shows it to be wrong."""
+    bottom, top = np.nanpercentile(above.lowest[:, 2], 2), np.nanpercentile(above.top, 98)
+    is_buried, is_afloat = bottom < -0.06 - 0.05 * (top - bottom), bottom > max(5, 0.9 * top)
+    if is_buried or is_afloat:
+        log.warning(
+            "The scan lies %+.2f m from %s, and shows no bare soil on which to measure the offset.",
+            bottom,
+            name,
+        )
+        return Terrain(above.cells, planes, name, Support(np.inf, np.inf))
+    log.info("The scan shows no bare soil to check %s against, so it is used as it is.", name)
+    return Terrain(above.cells, planes, name)

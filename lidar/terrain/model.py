@@ -1,0 +1,106 @@
+"""The finished terrain: a plane in each cell, with how far it can be trusted there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...models.kernels import kernel
+from ..cells import Cells
+from ..common import Array
+
+_NO_OFFSET = np.zeros(3)
+_LEAST_ERROR, _ERROR_SHARE = 0.04, 0.05  # metres, and of the canopy's height
+
+
+@dataclass(frozen=True)
+class Support:
+    """What a terrain rests on, in metres, for each cell or over one plot.
+
+    Both are infinite where no soil was seen at all, and NaN where the terrain was taken on trust.
+    """
+
+    distance: Any = np.nan  # to seen soil
+    error: Any = np.nan  # the standard error of the terrain's elevation
+
+    def is_guess(self, canopy_height: Any) -> Any:
+        return self.error > np.maximum(_LEAST_ERROR, _ERROR_SHARE * canopy_height)
+
+
+class Terrain:
+    def __init__(
+        self,
+        cells: Cells,
+        planes: Array,
+        name: str,
+        support: Support | None = None,
+    ) -> None:
+        """`planes` are the elevation at each cell's centre, and the slopes in x and y."""
+        self.cells, self.name = cells, name
+        self.is_surface: bool | None = None  # see `returns.is_surface`
+        self.is_guess = np.zeros(cells.count, bool)  # for the height of the canopy around each cell
+        support = support or Support()
+        self._table = np.empty((cells.count, 8))
+        self._table[:, :2], self._table[:, 2:5], self._table[:, 5] = cells.centres, planes, -np.inf
+        self._table[:, 6], self._table[:, 7] = support.distance, support.error
+        self._nearest: Callable[[Array], Any] | None = None
+
+    @classmethod
+    def level(cls, cells: Cells, elevation: float, name: str) -> "Terrain":
+        return cls(cells, np.tile([elevation, 0, 0], (cells.count, 1)), name)
+
+    def set_roofs(self, elevations: Array) -> None:
+        """In each cell, whatever is no higher than this is part of a building, and has no height."""
+        self._table[:, 5] = elevations + 0.01
+
+    def rows_at(self, xy: NDArray[np.floating], origin: Array = _NO_OFFSET) -> NDArray[np.int32]:
+        """The cell under each point, or the nearest for one that was rounded out of its own."""
+        rows = self.cells.rows_at(xy, origin)
+        if rows.min(initial=0) < 0:
+            from pykdtree.kdtree import KDTree
+
+            self._nearest = self._nearest or KDTree(self.cells.centres).query
+            rows[rows < 0] = self._nearest(xy[rows < 0, :2] + origin[:2])[1]
+        return rows
+
+    def heights(
+        self,
+        xyz: NDArray[np.floating],
+        origin: Array = _NO_OFFSET,
+        rows: NDArray[np.int32] | None = None,
+    ) -> NDArray[np.float32]:
+        """Of points that count from `origin`; NaN where there is no terrain."""
+        rows = self.rows_at(xyz, origin) if rows is None else rows
+        return np.asarray(_heights(self._table, rows, xyz, origin))
+
+    def elevations(self, xy: Array, rows: NDArray[np.int32]) -> Array:
+        own = self._table[rows]
+        return np.asarray(own[:, 2] + ((xy - own[:, :2]) * own[:, 3:5]).sum(axis=1))
+
+    def support(self, rows: NDArray[np.int32] | slice = slice(None)) -> Support:
+        return Support(self._table[rows, 6], self._table[rows, 7])
+
+    def support_of_plot(self, rows: NDArray[np.int32]) -> Support:
+        """The greatest distance and the mean error, over the cells of a plot's points."""
+        return Support(*_summary(self._table, rows)) if len(rows) else Support()
+
+
+@kernel
+def _heights(table: Any, rows: Any, xyz: Any, origin: Any) -> Any:
+    heights = np.empty(len(xyz), np.float32)
+    for point in range(len(xyz)):
+        row, z = np.uint64(rows[point]), xyz[point, 2] + origin[2]
+        x, y = xyz[point, 0] + origin[0] - table[row, 0], xyz[point, 1] + origin[1] - table[row, 1]
+        height = z - table[row, 2] - x * table[row, 3] - y * table[row, 4]
+        heights[point] = height * (z > table[row, 5])
+    return heights
+
+
+@kernel
+def _summary(table: Any, rows: Any) -> tuple[float, float]:
+    farthest, total = table[rows[0], 6], 0.0
+    for row in rows:
+        farthest, total = max(farthest, table[row, 6]), total + table[row, 7]
+    return farthest, total / len(rows)
