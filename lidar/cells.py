@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pykdtree.kdtree import KDTree
 
 from ..models.kernels import kernel
 from .cloud import BUILT, GROUND, NOISE, Chunk, Cloud
@@ -15,7 +16,7 @@ from .common import Array
 
 FINEST = 0.125  # metres: enough to follow potato ridges
 MOST_CELLS = 1_000_000  # beyond it the cells double in size
-SAMPLE = 500_000
+SAMPLE, _PAIRED = 500_000, 20_000  # points
 # In the average small cell of a point cloud, so that some reach the soil. Cells of half a metre or
 # more grow only until most have neighbours.
 _FEWEST_POINTS = 8
@@ -37,7 +38,7 @@ class Cells:
         self.size = pixel * max(round(finest / pixel), 1) if pixel else finest
         self.count, self.is_raster = 0, bool(pixel)
         # The terrain takes time for each cell, which should stay small beside that of the points.
-        self._most = min(MOST_CELLS, MOST_CELLS if pixel else max(points // 64, 250_000))
+        self._most = min(MOST_CELLS, MOST_CELLS if pixel else max(points // 64, 100_000))
         self._share = sample / max(points, 1)
         self._samples, self._greenness = [np.empty((0, 3))], [np.empty(0)]
         self._allocate(2**14)
@@ -64,7 +65,7 @@ class Cells:
             else:
                 break
         picked = _sample(chunk.xyz, chunk.kinds, self._share)
-        self._samples.append(chunk.xyz[picked])
+        self._samples.append(chunk.xyz.take(picked, axis=0))
         if chunk.records is not None and not self.is_raster:
             self._note_colour(chunk.records, picked)
 
@@ -118,7 +119,7 @@ class Cells:
 
     @cached_property
     def centres(self) -> Array:
-        return (cell_indices(cell_keys(self.lowest, self.size)) + 0.5) * self.size
+        return cell_centres(cell_keys(self.lowest, self.size), self.size)
 
     @property
     def classified_ground(self) -> tuple[NDArray[np.int64], Array]:
@@ -135,6 +136,18 @@ class Cells:
     @cached_property
     def sample_cells(self) -> NDArray[np.int32]:
         return self.rows_at(self.sample, np.zeros(2))
+
+    @cached_property
+    def close_pairs(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Array]:
+        """Some of the sample, the nearest other point to each across the ground, and its distance."""
+        # Whole strips are taken, so that neighbours stay together.
+        strips = (self.sample[:, 0] / (4 * self.size)).astype(np.int64)
+        ones = np.flatnonzero(strips % (len(strips) // _PAIRED + 1) == 0)
+        if len(ones) < 2:
+            return ones[:0], ones[:0], np.empty(0)
+        xy = np.ascontiguousarray(self.sample[ones, :2])
+        apart, others = KDTree(xy).query(xy, 2)
+        return ones, ones[others[:, 1]], apart[:, 1]
 
     @property
     def greenness(self) -> Array:
@@ -174,6 +187,10 @@ def cell_keys(xy: Any, size: float) -> Any:
 def cell_indices(keys: NDArray[np.int64]) -> NDArray[np.int64]:
     """Columns and rows, (n, 2), back from keys."""
     return np.c_[keys >> 31, keys & (2**31 - 1)] - _HALF_RANGE
+
+
+def cell_centres(keys: NDArray[np.int64], size: float) -> Array:
+    return np.asarray((cell_indices(keys) + 0.5) * size)
 
 
 @kernel

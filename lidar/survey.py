@@ -87,11 +87,10 @@ class Survey:
         self, plot: int, points: NDArray[np.float32], outline: shapely.Geometry, count: int
     ) -> PlotCloud:
         terrain, origin = self.terrain, self._origins[plot]
-        rows = terrain.rows_at(points, origin)
-        points[:, 2] = terrain.heights(points, origin, rows)
+        points[:, 2], support = terrain.under_plot(points, origin)
         return replace(
             to_plot_frame(points, outline, count, origin[:2]),
-            support=terrain.support_of_plot(rows),
+            support=support,
             is_surface=terrain.is_surface,
         )
 

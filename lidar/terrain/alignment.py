@@ -5,14 +5,14 @@ import numpy as np
 from ..common import Array, log
 from .classified import checked_soil, classified_soil
 from .errors import support_of
+from .fitting import Soil
 from .model import Support, Terrain
 from .scan import Scan
-from .soil import Soil, find_soil
+from .soil import find_soil
 from .surface import Surface
 
-_SMOOTHNESS = (
-    4.0  # metres: a flight is warped over tens of metres, and less is the soil's own relief
-)
+# A flight is warped over tens of metres. What changes in less than this is the soil's own relief.
+_SMOOTHNESS = 4.0
 
 
 def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
@@ -23,7 +23,7 @@ def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
         return unaligned
     soil = classified_soil(above) if ground == "class2" else None
     if soil is None:
-        soil = find_soil(above, levelled=True)
+        soil = find_soil(above)
         soil = checked_soil(above, soil)[0] if ground == "auto" else soil
     if not soil.seen.any():
         return _unchecked(above, planes, name)
@@ -33,9 +33,7 @@ def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
         soil.points_at(above, cells),
         cells,
         max(_SMOOTHNESS, 16 * scan.size),
-        stiffness=min(
-            1 / scan.size**2, len(cells) / 20
-        ),  # so that a stray cell or two do not bend it
+        stiffness=min(1 / scan.size**2, len(cells) / 20),  # so that a stray cell does not bend it
     )
     shifts = offset.planes(scan.cells.centres)
     low, middle, high = np.percentile(shifts[cells, 0], [2, 50, 98])
@@ -54,7 +52,7 @@ def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
 def _unchecked(above: Scan, planes: Array, name: str) -> Terrain:
     """With no soil in sight a terrain is taken on trust, unless the scan shows it to be wrong."""
     bottom, top = np.nanpercentile(above.lowest[:, 2], 2), np.nanpercentile(above.top, 98)
-    is_buried, is_afloat = bottom < -0.06 - 0.05 * (top - bottom), bottom > max(5, 0.9 * top)
+    is_buried, is_afloat = bottom < -0.06 - 0.05 * (top - bottom), bottom > np.maximum(5, 0.9 * top)
     if is_buried or is_afloat:
         log.warning(
             "The scan lies %+.2f m from %s, and shows no bare soil on which to measure the offset.",

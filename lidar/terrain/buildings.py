@@ -1,6 +1,7 @@
 """Roofs, which are no canopy."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..common import Array
 from .scan import Scan
@@ -8,7 +9,7 @@ from .scan import Scan
 _LOWEST_ROOF, _SMALLEST_ROOF = 2.0, 8.0  # metres, and square metres
 
 
-def roofs(scan: Scan, heights: Array, is_lidar: bool) -> Array:
+def roofs(scan: Scan, heights: NDArray[np.floating], is_lidar: bool) -> Array:
     """The top of the building in each cell, or -inf. `heights` are of the cells' lowest points.
 
     Class 6 is a building. So, in LiDAR, is a high plane that no pulse enters. A surface model
@@ -21,8 +22,8 @@ def roofs(scan: Scan, heights: Array, is_lidar: bool) -> Array:
     solid = np.flatnonzero(is_solid)
     bends = np.full(len(cells), np.nan)
     bends[solid] = scan.surface(is_solid, 2 * scan.size).heights(scan.lowest[solid], solid)
-    is_plane = (np.abs(cells.around(bends, np.nan)) < 0.04).all(axis=1)
-    labels = cells.regions(cells.within(np.where(is_plane, 0, np.nan), 1))
+    is_plane = cells.count_neighbours(np.abs(bends) < 0.04) == 9
+    labels = cells.patches(is_plane)
     is_roof = is_plane & (np.bincount(labels)[labels] * scan.size**2 >= _SMALLEST_ROOF / 2)
     found = np.where(is_roof, scan.cells.top, -np.inf)
     for _ in range(3):  # on over the ridge, the eaves and the walls

@@ -62,7 +62,7 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
         )
     floor = terrain.heights(scan.lowest)
     terrain.set_roofs(roofs(scan, floor, terrain.is_surface is False))
-    terrain.is_guess = terrain.support().is_guess(1.5 * scan.mean_around(floor + scan.thickness, 4))
+    terrain.is_guess = terrain.support.is_guess(1.5 * scan.mean_around(floor + scan.thickness, 4))
     if report:
         describe(cloud, terrain, top)
     return terrain

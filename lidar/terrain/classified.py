@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..common import log
+from .fitting import Soil
 from .floor import WIDEST_GAP, distances
 from .scan import Scan
-from .soil import Soil
 from .surface import Surface
 
 

@@ -2,54 +2,51 @@
 
 import numpy as np
 
-from ..common import Array
 from .pyramid import Mask
 from .scan import Scan
+from .surface import Surface
 
 _LEAST_DEPTH = 0.1  # metres under the floor
 _LEAST_STRETCH = 3.0  # metres: soil runs on for longer than this, and a pit does not
 _GREEN = 0.1  # excess green: soil is about 0, and leaves 0.2 or more
 
 
-def smooth_sheets(scan: Scan, heights: Array) -> tuple[Mask, Mask]:
-    """The cells whose lowest points run on smoothly for metres, and those of them that are sheets.
+class Decoys:
+    def __init__(self, scan: Scan) -> None:
+        self._scan, cells = scan, scan.pyramid.levels[0]
+        known = np.isfinite(scan.lowest[:, 2])
+        some = scan.pyramid.level(1).lowest(scan.lowest[:, 2], known)
+        # The heights of the cells' lowest points above the general lie of the land.
+        self.trend = Surface(scan.pyramid, scan.lowest[some], some, 16).heights(scan.lowest)
+        stretch = cells.extents(cells.regions(cells.within(self.trend, 0.01 + 0.1 * scan.size)))
+        self._is_long = stretch >= min(max(_LEAST_STRETCH, 6 * scan.size), 0.5 * scan.pyramid.span)
+        is_thin = (scan.cells.depth_of_four < 0.05) | (scan.thickness < 0.05)
+        self._is_sheet = self._is_long & is_thin
+        usable = known & ~self._sunken(known) & (scan.cells.roof < scan.cells.lowest[:, 2])
+        self.usable: Mask = usable if usable.any() else known  # the cells that could show ground
 
-    `heights` are those of the lowest points above the land's general trend.
-    """
-    cells = scan.pyramid.levels[0]
-    stretch = cells.extents(cells.regions(cells.within(heights, 0.01 + 0.1 * scan.size)))
-    is_long = stretch >= min(max(_LEAST_STRETCH, 6 * scan.size), 0.5 * scan.pyramid.span)
-    return is_long, is_long & ((scan.cells.depth_of_four < 0.05) | (scan.thickness < 0.05))
+    def _sunken(self, known: Mask) -> Mask:
+        """False echoes and blunders: small patches well under a smooth floor that runs on all round.
 
+        A true soil hit amid canopy is under its neighbours too, but theirs is no smooth floor.
+        """
+        blocks, found = self._scan.pyramid.level(max(1, 2 * self._scan.size)), np.zeros_like(known)
+        enough = 0.2 * blocks.total_around(known)
+        # In a sparse scan the floor is no sheet, so only a deep pit can be told there.
+        for cover, depth in ((self._is_sheet, _LEAST_DEPTH), (self._is_long, 1.0)):
+            floor = np.fmin.reduce(blocks.around(blocks.least(self.trend, cover), np.nan), axis=1)
+            floor[blocks.total_around(cover) < enough] = -np.inf
+            found |= ~self._is_long & (self.trend < floor[blocks.of_cell] - depth)
+        return found
 
-def sunken(scan: Scan, heights: Array, is_long: Mask, is_sheet: Mask) -> Mask:
-    """False echoes and blunders: small patches well under a smooth floor that runs on all round.
-
-    A true soil hit amid canopy is under its neighbours too, but theirs is no smooth floor.
-    """
-    blocks, found = scan.pyramid.level(max(1, 2 * scan.size)), np.zeros(len(heights), bool)
-    share = blocks.total_around(np.isfinite(heights))
-    # Under a sparse scan the floor is no sheet, so only a deep pit can be told there.
-    for cover, depth in ((is_sheet, _LEAST_DEPTH), (is_long, 1.0)):
-        least, bottoms = np.full(len(blocks), np.inf), blocks.lowest(heights, cover)
-        least[blocks.of_cell[bottoms]] = heights[bottoms]
-        floor = blocks.around(least, np.inf).min(axis=1)
-        floor[blocks.total_around(cover) < 0.2 * share] = -np.inf
-        found |= ~is_long & (heights < floor[blocks.of_cell] - depth)
-    return found
-
-
-def under_sheets(scan: Scan, floor: Mask, is_sheet: Mask) -> Mask:
-    """A wider cloud of false echoes: ragged floor that lies under the firm floor around it."""
-    firm = floor & is_sheet
-    firm &= scan.pyramid.levels[0].count_neighbours(firm) >= 6
-    ragged = np.flatnonzero(floor & ~firm)
-    found = np.zeros_like(floor)
-    if firm.any() and len(ragged):
-        depths = -scan.surface(firm, 0.5).rough_heights(scan.lowest[ragged], ragged)
-        is_ringed = scan.mean_around(1.0 * firm, 4)[ragged] > 0.25
-        found[ragged] = is_ringed & (depths > _LEAST_DEPTH)
-    return found
+    def under_sheets(self, floor: Mask) -> Mask:
+        """A wider cloud of false echoes: ragged floor that lies under the firm floor around it."""
+        scan, firm = self._scan, floor & self._is_sheet
+        firm &= scan.pyramid.levels[0].count_neighbours(firm) >= 6
+        ragged = floor & ~firm & (scan.share_around(firm, 4) > 0.25)
+        if not ragged.any():
+            return ragged
+        return ragged & (scan.surface(firm, 0.5).rough_heights(scan.lowest) < -_LEAST_DEPTH)
 
 
 def green(scan: Scan) -> Mask:

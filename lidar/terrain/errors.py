@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..common import Array
+from .fitting import Soil
 from .floor import distances
 from .model import Support
 from .scan import Scan
-from .soil import Soil
 from .surface import Surface
 
 UNSEEN_RELIEF = 0.0015  # for each metre from seen soil: however level that is, the rest may not be
@@ -31,7 +31,7 @@ def error_at(scan: Scan, soil: Soil, distance: Array) -> Array:
     """Thin the seen soil to one point in ever larger blocks, and predict the rest from those."""
     seen = np.flatnonzero(soil.seen)
     probes = seen[:: len(seen) // _PROBES + 1]
-    shuffled = np.arange(scan.cells.count) * 0.7548776662 % 1
+    shuffled = np.arange(scan.cells.count, dtype=float) * 0.7548776662 % 1
     gaps, misses = [np.empty(0)], [np.empty(0)]
     for level in scan.pyramid.levels[scan.pyramid.depth(max(1, 2 * scan.size)) :]:
         kept = level.lowest(shuffled, soil.seen)

@@ -8,6 +8,7 @@ from pykdtree.kdtree import KDTree
 from ...models.kernels import kernel
 from ..common import Array
 from .pyramid import SELF, Level, Mask, Pyramid
+from .scan import Scan
 from .surface import Surface
 
 WIDEST_GAP = 16.0  # metres: a square of this side is at first trusted to hold some ground
@@ -18,7 +19,29 @@ _RATES = np.geomspace(0.001, 0.15, 20)
 _FEWEST = 8  # points that show a slope, and among which a spike can be told
 
 
-def find_floor(
+def strict_floor(scan: Scan, usable: Mask) -> tuple[Mask, Surface]:
+    """The floor less the feet of the plants, and a stiff surface through it."""
+    # Nobody levels the ground under trees, and a sparse scan cannot tell a mound from a crop.
+    least = np.maximum(0.03 * (scan.canopy_depth - 1), 0.1 * (scan.size - 0.5))
+    floor, rate = _find_floor(scan.pyramid, scan.lowest, usable, least.clip(SMOOTHEST, ROUGHEST))
+    detail = max(2, 2 * scan.size)
+    allowed = np.where(rate < 0.1, MARGIN / 2 + rate * detail / 2, np.inf)
+    for _ in range(4):
+        base = scan.surface(floor, detail)
+        raised = floor & (base.heights(scan.lowest) > allowed)
+        floor &= ~raised
+        if raised.sum() < 0.02 * floor.sum():
+            break
+    return floor, base
+
+
+def loose_floor(scan: Scan, usable: Mask) -> Mask:
+    """A floor that climbs banks and beds, and so also any low, closed canopy."""
+    rate = np.full(len(usable), ROUGHEST if scan.size >= 0.5 else 2 * ROUGHEST)
+    return _find_floor(scan.pyramid, scan.lowest, usable, rate)[0]
+
+
+def _find_floor(
     pyramid: Pyramid, points: Array, usable: Mask, least_rate: Array
 ) -> tuple[Mask, Array]:
     """Admit the lowest point of ever smaller blocks, if it lies near the surface so far.
@@ -33,15 +56,14 @@ def find_floor(
     surface = Surface(pyramid, points[cells], cells, 2 * WIDEST_GAP)
     for depth in range(pyramid.depth(max(WIDEST_GAP, 4 * pyramid.levels[0].size)), -1, -1):
         level = pyramid.levels[depth]
-        heights = surface.rough_heights(points) if depth else surface.heights(points)
-        cells = level.lowest(heights, usable)
+        cells = level.lowest(surface.rough_heights(points), usable)
         new = cells[~floor[cells]]
         if floor.any():
             rises = surface.heights(points[new], new) - MARGIN
             unsure = (rises > 0) | (level.size > 0.71)
             distance = np.ones(len(new))
             distance[unsure] = distances(points[floor], points[new[unsure]])
-            if level.size > 0.71:
+            if level.size > 0.71 and least_rate.min() < ROUGHEST:
                 measured = _rates(pyramid, level, new, rises + MARGIN, distance)
                 rate = np.minimum(measured, np.minimum(1.25 * rate, ROUGHEST))
             slack = 1 if floor.sum() >= _FEWEST else 3
@@ -50,8 +72,8 @@ def find_floor(
         if level.size > 0.36:
             drop_spikes(pyramid, level, points, floor)
         if depth:
-            cells = np.flatnonzero(floor)
-            surface = Surface(pyramid, points[cells], cells, level.size)
+            known = np.flatnonzero(floor)
+            surface = Surface(pyramid, points[known], known, level.size)
     return floor, np.maximum(rate, least_rate)
 
 

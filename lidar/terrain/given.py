@@ -29,17 +29,17 @@ def given_planes(path: Path, frame: Frame, cells: Cells) -> Array:
     if path.suffix.lower() == ".gpkg" or is_raster(paths[0]):
         from ..rasters import sample_raster
 
-        values = np.full(len(xy), np.nan)
+        values: Array = np.full(len(xy), np.nan)
         for tile in paths:
             values = np.where(np.isnan(values), sample_raster(tile, frame, xy), values)
         values = (values - frame.origin[2]) * frame.units[2]
     else:
         values = _bare_soil(paths, frame, xy)
-    values = values.reshape(-1, 4)
-    known = np.isfinite(values)
+    quarters = values.reshape(-1, 4)
+    known = np.isfinite(quarters)
     with np.errstate(invalid="ignore"):
-        mean = np.where(known, values, 0).sum(axis=1) / known.sum(axis=1)
-    return np.c_[mean, np.nan_to_num(values @ corners / (cells.size**2 / 4))]
+        mean = np.where(known, quarters, 0).sum(axis=1) / known.sum(axis=1)
+    return np.c_[mean, np.nan_to_num(quarters @ corners / (cells.size**2 / 4))]
 
 
 def _bare_soil(paths: list[Path], frame: Frame, xy: Array) -> Array:

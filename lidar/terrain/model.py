@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pykdtree.kdtree import KDTree
 
 from ...models.kernels import kernel
 from ..cells import Cells
@@ -59,8 +60,6 @@ class Terrain:
         """The cell under each point, or the nearest for one that was rounded out of its own."""
         rows = self.cells.rows_at(xy, origin)
         if rows.min(initial=0) < 0:
-            from pykdtree.kdtree import KDTree
-
             self._nearest = self._nearest or KDTree(self.cells.centres).query
             rows[rows < 0] = self._nearest(xy[rows < 0, :2] + origin[:2])[1]
         return rows
@@ -73,34 +72,32 @@ class Terrain:
     ) -> NDArray[np.float32]:
         """Of points that count from `origin`; NaN where there is no terrain."""
         rows = self.rows_at(xyz, origin) if rows is None else rows
-        return np.asarray(_heights(self._table, rows, xyz, origin))
+        return np.asarray(_heights(self._table, rows, xyz, origin)[0])
 
     def elevations(self, xy: Array, rows: NDArray[np.int32]) -> Array:
         own = self._table[rows]
         return np.asarray(own[:, 2] + ((xy - own[:, :2]) * own[:, 3:5]).sum(axis=1))
 
-    def support(self, rows: NDArray[np.int32] | slice = slice(None)) -> Support:
-        return Support(self._table[rows, 6], self._table[rows, 7])
+    @property
+    def support(self) -> Support:
+        return Support(self._table[:, 6], self._table[:, 7])
 
-    def support_of_plot(self, rows: NDArray[np.int32]) -> Support:
-        """The greatest distance and the mean error, over the cells of a plot's points."""
-        return Support(*_summary(self._table, rows)) if len(rows) else Support()
+    def under_plot(
+        self, xyz: NDArray[np.floating], origin: Array
+    ) -> tuple[NDArray[np.float32], Support]:
+        """The points' heights, with the greatest distance and the mean error under them."""
+        heights, distance, error = _heights(self._table, self.rows_at(xyz, origin), xyz, origin)
+        return heights, Support(distance, error)
 
 
 @kernel
 def _heights(table: Any, rows: Any, xyz: Any, origin: Any) -> Any:
     heights = np.empty(len(xyz), np.float32)
+    farthest, errors = table[rows[0], 6] if len(xyz) else np.nan, 0.0
     for point in range(len(xyz)):
         row, z = np.uint64(rows[point]), xyz[point, 2] + origin[2]
         x, y = xyz[point, 0] + origin[0] - table[row, 0], xyz[point, 1] + origin[1] - table[row, 1]
         height = z - table[row, 2] - x * table[row, 3] - y * table[row, 4]
         heights[point] = height * (z > table[row, 5])
-    return heights
-
-
-@kernel
-def _summary(table: Any, rows: Any) -> tuple[float, float]:
-    farthest, total = table[rows[0], 6], 0.0
-    for row in rows:
-        farthest, total = max(farthest, table[row, 6]), total + table[row, 7]
-    return farthest, total / len(rows)
+        farthest, errors = max(farthest, table[row, 6]), errors + table[row, 7]
+    return heights, farthest, errors / len(xyz)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...models.kernels import kernel
-from ..cells import cell_indices, cell_keys
+from ..cells import cell_centres, cell_keys
 from ..common import Array
 
 Indices = NDArray[np.int32]
@@ -31,7 +31,7 @@ class Level:
 
     @cached_property
     def centres(self) -> Array:
-        return (cell_indices(self.keys) + 0.5) * self.size
+        return cell_centres(self.keys, self.size)
 
     @cached_property
     def neighbours(self) -> Indices:
@@ -50,9 +50,9 @@ class Level:
 
     def count_neighbours(self, chosen: Mask) -> NDArray[np.uint8]:
         """For each block, how many of it and its eight neighbours are chosen."""
-        return np.asarray(_count(self.neighbours, np.append(chosen, False)))
+        return np.asarray(_count_chosen(self.neighbours, np.append(chosen, False)))
 
-    def total_around(self, cells: NDArray[Any], weights: Array | None = None) -> Array:
+    def total_around(self, cells: NDArray[Any] | slice, weights: Array | None = None) -> Array:
         """For each block, the count or weight of `cells` in it and its eight neighbours."""
         return self.around(np.bincount(self.of_cell[cells], weights, len(self)), 0).sum(axis=1)
 
@@ -61,6 +61,12 @@ class Level:
         cells = _lowest(self.of_cell, np.ascontiguousarray(values), usable, len(self))
         return np.asarray(cells[cells >= 0])
 
+    def least(self, values: Array, usable: Mask) -> Array:
+        """The least value of each block's usable cells, or NaN."""
+        cells, least = self.lowest(values, usable), np.full(len(self), np.nan)
+        least[self.of_cell[cells]] = values[cells]
+        return least
+
     def within(self, values: Array, limit: float) -> Mask:
         """(blocks, 9): the `neighbours` whose value differs from a block's by under `limit`."""
         return np.asarray(_within(self.neighbours, values, limit))
@@ -68,6 +74,10 @@ class Level:
     def regions(self, joined: Mask) -> Indices:
         """A label for each block, shared along the links to `neighbours` that `joined` marks."""
         return np.asarray(connected(self.neighbours, joined))
+
+    def patches(self, chosen: Mask) -> Indices:
+        """The same, for chosen blocks that touch."""
+        return self.regions(self.within(np.where(chosen, 0, np.nan), 1))
 
     def extents(self, labels: Indices) -> Array:
         """For each block, the diagonal in metres of the box round the blocks with its label."""
@@ -123,7 +133,7 @@ def _lowest(of_cell: Any, values: Any, usable: Any, blocks: int) -> Any:
 
 
 @kernel
-def _count(neighbours: Any, chosen: Any) -> Any:
+def _count_chosen(neighbours: Any, chosen: Any) -> Any:
     counts = np.zeros(len(neighbours), np.uint8)
     for block in range(len(neighbours)):
         for side in range(9):
@@ -136,7 +146,8 @@ def _within(neighbours: Any, values: Any, limit: float) -> Any:
     near = np.empty(neighbours.shape, np.bool_)
     for block in range(len(values)):
         for side in range(9):
-            near[block, side] = abs(values[neighbours[block, side]] - values[block]) < limit
+            other = neighbours[block, side]
+            near[block, side] = (other >= 0) & (abs(values[other] - values[block]) < limit)
     return near
 
 

@@ -37,7 +37,7 @@ def _regions(blocks: Level, tops: Array, slope: float) -> _Regions:
     is_top = tops - foot > _LEAST_STEP
     is_foot = (top - tops > _LEAST_STEP) & ~is_top
     area, edge, down, up = (
-        np.bincount(labels, chosen, len(blocks))
+        np.bincount(labels, chosen, len(blocks)).astype(float)
         for chosen in (
             np.full(len(blocks), blocks.size**2),
             at_edge,
@@ -48,23 +48,18 @@ def _regions(blocks: Level, tops: Array, slope: float) -> _Regions:
     return _Regions(labels, is_foot, area, edge, down, up)
 
 
-def _bottoms(blocks: Level, heights: Array, usable: Mask) -> tuple[Array, Indices]:
-    """Each block's least height, and the cells that have them."""
-    cells, bottoms = blocks.lowest(heights, usable), np.full(len(blocks), np.nan)
-    bottoms[blocks.of_cell[cells]] = heights[cells]
-    return bottoms, cells
-
-
-def _misfits(scan: Scan, blocks: Level, heights: Array, cells: Indices) -> Array:
-    misfits = np.full(len(blocks), np.nan)
+def _misfits(scan: Scan, blocks: Level, heights: Array, usable: Mask) -> Array:
+    cells, misfits = blocks.lowest(heights, usable), np.full(len(blocks), np.nan)
     misfits[blocks.of_cell[cells]] = line_misfits(scan, heights, cells)
     return misfits
 
 
 def plateaus(scan: Scan, heights: Array, usable: Mask) -> Mask:
     """Cells on a wide, smooth canopy. `heights` are above the land's general trend."""
+    if scan.size > 1:  # too coarse to show a step
+        return np.zeros_like(usable)
     blocks = scan.pyramid.level(1)
-    (bottoms, cells), found = _bottoms(blocks, heights, usable), np.zeros(len(blocks), bool)
+    bottoms, found = blocks.least(heights, usable), np.zeros(len(blocks), bool)
     misfits = None
     for slope in (0.08, 0.2):  # the lower cuts ramps of lodged crop, and the higher spans swells
         regions = _regions(blocks, bottoms, slope)
@@ -73,7 +68,7 @@ def plateaus(scan: Scan, heights: Array, usable: Mask) -> Mask:
         )
         if not raised.any() and not found.any():
             continue
-        misfits = _misfits(scan, blocks, heights, cells) if misfits is None else misfits
+        misfits = _misfits(scan, blocks, heights, usable) if misfits is None else misfits
         own = over = np.where(raised[regions.labels], regions.labels, -1)
         for _ in range(3):  # each block at the foot of a step takes the label of the region over it
             over = np.where(over < 0, blocks.around(over, -1).max(axis=1), over).astype(np.int32)
@@ -96,13 +91,17 @@ def upper_soil(scan: Scan, trend: Array, usable: Mask, heights: Array) -> Iterat
     It is soil if plants stand on it, or if the floor reaches it further on. `trend` and `heights`
     are above the land's general trend and above the floor.
     """
+    if scan.size > 0.7 or scan.is_levelled:
+        return
     blocks = scan.pyramid.level(0.5)
-    bottoms, cells = _bottoms(blocks, trend, usable)
-    regions = _regions(blocks, bottoms, 0.12)
+    cells, regions = (
+        blocks.lowest(trend, usable),
+        _regions(blocks, blocks.least(trend, usable), 0.12),
+    )
     labels = regions.labels[blocks.of_cell]
 
     def area(chosen: Indices) -> Array:
-        return np.bincount(labels[chosen], minlength=len(blocks)) * blocks.size**2
+        return np.asarray(np.bincount(labels[chosen], minlength=len(blocks)) * blocks.size**2)
 
     is_long = np.bincount(regions.labels, blocks.extents(regions.labels) >= 8, len(blocks)) > 0
     is_soil = (regions.up > regions.down) | (
@@ -118,7 +117,7 @@ def upper_soil(scan: Scan, trend: Array, usable: Mask, heights: Array) -> Iterat
 def _medians(labels: Indices, values: Array) -> Array:
     """For each possible label, or NaN. A label of -1 is none."""
     known = np.flatnonzero((labels >= 0) & np.isfinite(values))
-    known = known[np.lexsort([values[known], labels[known]])]
+    known = known[np.lexsort(np.stack([values[known], labels[known]]))]
     names, starts, counts = np.unique(labels[known], return_index=True, return_counts=True)
     medians = np.full(len(labels), np.nan)
     medians[names] = values[known[starts + counts // 2]]

@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pykdtree.kdtree import KDTree
+from numpy.typing import NDArray
 
 from ..common import Array
 from .scan import Scan
 
 _STEP = 0.002  # metres
-_PAIRED = 40_000  # points
 
 
-def is_surface(scan: Scan, heights: Array) -> bool | None:
+def is_surface(scan: Scan, heights: NDArray[np.floating]) -> bool | None:
     """Whether the scan shows only the top of the canopy. None if there is no canopy to tell by.
 
     In LiDAR, two points in nearly the same place are often at very different heights. In
@@ -20,24 +19,14 @@ def is_surface(scan: Scan, heights: Array) -> bool | None:
     """
     if scan.cells.is_raster or scan.has_pulses:
         return scan.cells.is_raster
-    # Whole blocks are taken, so that close pairs stay together.
-    every = len(heights) // _PAIRED + 1
-    blocks = scan.pyramid.level(4 * scan.size).of_cell[scan.sample_cells]
-    chosen = np.flatnonzero((blocks % every == 0) & np.isfinite(heights))
-    if len(chosen) < 50:
-        return None
-    xy, heights = np.ascontiguousarray(scan.sample[chosen, :2]), heights[chosen]
-    apart, others = (column[:, 1] for column in KDTree(xy).query(xy, 2))
-    upper, steps = np.maximum(heights, heights[others]), np.abs(heights - heights[others])
-    in_canopy = (upper > 0.12) & (others != np.arange(len(xy))) & (steps + apart > 0)
-    if in_canopy.sum() < max(0.02 * len(xy), 20):
+    ones, others, apart = scan.cells.close_pairs
+    upper = np.maximum(heights[ones], heights[others])
+    steps = np.abs(heights[ones] - heights[others])
+    in_canopy = (upper > 0.12) & (steps + apart > 0)  # a duplicate says nothing
+    if in_canopy.sum() < max(0.02 * len(ones), 20):
         return None
     close = in_canopy & (apart <= np.percentile(apart[in_canopy], 30))
     layered = steps > np.maximum(0.15 * upper, 0.07 + 0.5 * apart)
-    import os
-
-    if os.environ.get("DBG"):
-        print("layered", layered[close].mean())
     return bool(layered[close].mean() < 0.1)
 
 

@@ -4,6 +4,7 @@ A plot of young crop is as low, but it is uneven along its rows and stops at eac
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..common import Array
 from .scan import Scan
@@ -27,7 +28,7 @@ def ridge_heights(scan: Scan, heights: Array) -> Array | None:
     centres = scan.cells.centres
     planes = relief.planes(centres)
 
-    def along(cells: Array, bearing: float, run: Array) -> Array:
+    def along(cells: NDArray[np.integer], bearing: float, run: Array) -> NDArray[np.float32]:
         """(cells, run): the relief at each distance along the bearing. NaN beyond the scan."""
         found = np.empty((len(run), len(cells)), np.float32)
         for row, shift in zip(
@@ -39,7 +40,7 @@ def ridge_heights(scan: Scan, heights: Array) -> Array | None:
             row[under < 0] = np.nan
         return found.T
 
-    def is_bare(cells: Array, bearing: float) -> Array:
+    def is_bare(cells: NDArray[np.integer], bearing: float) -> Array:
         misfit = np.abs(along(cells, bearing, _RUN[::2] - _RUN[-1] / 2) - heights[cells, None])
         return (misfit < 0.01 + 0.2 * heights[cells, None].clip(0, 0.1)).mean(axis=1) > 0.85
 
@@ -52,10 +53,6 @@ def ridge_heights(scan: Scan, heights: Array) -> Array | None:
     for side in (1, -1):  # a furrow on each hand tells a ridge from the bank of a ditch
         beside = along(bare, bearing + side * np.pi / 2, _RUN[1:7])
         bare = bare[(beside < 0.3 * heights[bare, None] + 0.01).any(axis=1)]
-    import os
-
-    if os.environ.get("DBG"):
-        print("ridge", len(bare) / len(probes), np.degrees(bearing))
     ridged = scan.count_around(bare, 16) > 0.25 * scan.count_around(probes, 16) + 2
     if not ridged.any():
         return None

@@ -25,6 +25,7 @@ class Scan:
     sample: Array  # (n, 3)
     ground_cells: NDArray[np.int64]  # those with class 2,
     ground: Array  # and its centroid in each
+    is_levelled: bool = False  # measured from a terrain, so its soil has no hills, beds or ridges
 
     @classmethod
     def of(cls, cells: Cells, has_pulses: bool = False) -> "Scan":
@@ -39,7 +40,14 @@ class Scan:
         )
         known = np.isfinite(ground[:, 2])
         cells = self.ground_cells[known]
-        return replace(self, lowest=lowest, sample=sample, ground_cells=cells, ground=ground[known])
+        return replace(
+            self,
+            lowest=lowest,
+            sample=sample,
+            ground_cells=cells,
+            ground=ground[known],
+            is_levelled=True,
+        )
 
     @property
     def size(self) -> float:
@@ -72,12 +80,20 @@ class Scan:
         level = self.pyramid.level(max(size, 4 * self.size))
         return level.total_around(cells)[level.of_cell]
 
+    def total_around(self, values: Array, size: float) -> Array:
+        level = self.pyramid.level(max(size, 4 * self.size))
+        return level.total_around(slice(None), values)[level.of_cell]
+
     def mean_around(self, values: Array, size: float) -> Array:
-        level, known = self.pyramid.level(max(size, 4 * self.size)), np.isfinite(values)
-        totals, counts = level.total_around(known, values[known]), level.total_around(known)
-        return np.asarray((totals / np.maximum(counts, 1))[level.of_cell])
+        known = np.isfinite(values)
+        return self.total_around(np.where(known, values, 0), size) / np.maximum(
+            self.count_around(known, size), 1
+        )
+
+    def share_around(self, chosen: NDArray[np.bool_], size: float) -> Array:
+        return self.mean_around(chosen.astype(float), size)
 
     def surface(self, chosen: NDArray[np.bool_], detail: float = 0.0) -> Surface:
         """Through the lowest points of the chosen cells."""
         cells = np.flatnonzero(chosen)
-        return Surface(self.pyramid, self.lowest[cells], cells, detail)
+        return Surface(self.pyramid, self.lowest.take(cells, axis=0), cells, detail)

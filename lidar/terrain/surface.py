@@ -101,6 +101,8 @@ def _sum_points(points: Any, weights: Any, blocks: Any, centres: Any) -> Any:
     sums = np.zeros((len(centres), 9))
     for point in range(len(points)):
         block, w, z = blocks[point], weights[point], points[point, 2]
+        if not w:
+            continue
         x, y = points[point, 0] - centres[block, 0], points[point, 1] - centres[block, 1]
         for column, term in enumerate((1.0, x, y, z, x * x, x * y, y * y, x * z, y * z)):
             sums[block, column] += w * term
