@@ -1,6 +1,7 @@
 """A cloud seen from above: what falls in each pixel."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -146,7 +147,12 @@ def _over_terrain(
     places = xy[covered]
     rows = terrain.rows_at(places)
     ground[covered] = terrain.elevations(places, rows)
-    height[covered] = terrain.heights(np.c_[places, top[covered]], rows=rows).clip(0)
+    tops = np.c_[places, top[covered]]
+    heights = terrain.heights(tops, rows=rows).clip(0)
+    if terrain.has_roofs:  # a pixel's highest point may be on an eave that misses its centre
+        for corner in product((-pixel / 2, pixel / 2), (-pixel / 2, pixel / 2), [0]):
+            heights[terrain.is_built(tops + corner)] = 0
+    height[covered] = heights
     height[stray_pixels(height, pixel)] = np.nan
     covered[covered] = terrain.is_guess[rows]
     ground[covered] = height[covered] = np.nan

@@ -16,7 +16,7 @@ from .common import Array
 
 FINEST = 0.125  # metres: enough to follow potato ridges
 MOST_CELLS = 1_000_000  # beyond it the cells double in size
-SAMPLE, _PAIRED = 500_000, 20_000  # points
+SAMPLE, _PROBES = 500_000, 5000  # points
 # In the average small cell of a point cloud, so that some reach the soil. Cells of half a metre or
 # more grow only until most have neighbours.
 _FEWEST_POINTS = 8
@@ -138,16 +138,15 @@ class Cells:
         return self.rows_at(self.sample, np.zeros(2))
 
     @cached_property
-    def close_pairs(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Array]:
-        """Some of the sample, the nearest other point to each across the ground, and its distance."""
-        # Whole strips are taken, so that neighbours stay together.
-        strips = (self.sample[:, 0] / (4 * self.size)).astype(np.int64)
-        ones = np.flatnonzero(strips % (len(strips) // _PAIRED + 1) == 0)
-        if len(ones) < 2:
-            return ones[:0], ones[:0], np.empty(0)
-        xy = np.ascontiguousarray(self.sample[ones, :2])
-        apart, others = KDTree(xy).query(xy, 2)
-        return ones, ones[others[:, 1]], apart[:, 1]
+    def close_points(self) -> NDArray[np.int64]:
+        """(n, 7): some of the sample, each followed by its nearest others across the ground."""
+        # Whole squares are taken, evenly scattered, so that neighbours stay together.
+        order = self.centres // (4 * self.size) @ [0.7548776662, 0.5698402910] % 1
+        some = np.flatnonzero((order * len(self.sample) < 4 * _PROBES)[self.sample_cells])
+        if len(some) < 7:
+            return np.empty((0, 7), np.int64)
+        xy = np.ascontiguousarray(self.sample[some, :2])
+        return np.asarray(some[KDTree(xy).query(xy[:: len(xy) // _PROBES + 1].copy(), 7)[1]])
 
     @property
     def greenness(self) -> Array:

@@ -115,6 +115,11 @@ def missed(plots: Layer, cloud: Cloud) -> PhytomassError:
         if cloud.frame.crs and not cloud.frame.assumed
         else 'Set CRS ("Cloud CRS").'
     )
+    if (
+        plots.crs == cloud.frame.crs
+        and shapely.intersects(shapely.box(*extent.ravel()), plots.geometry).any()
+    ):
+        advice = f"It has no {'value' if cloud.pixel else 'point'} where the plots are."
     own = "no CRS" if cloud.frame.assumed else crs_name(cloud.frame.crs)
     return PhytomassError(
         f"No plot overlaps the cloud: the plots span {span(shapely.total_bounds(plots.geometry))} "

@@ -49,7 +49,10 @@ class ElevationBand:
         self.typical = float(np.median(probe)) * scale + offset if len(probe) else 0.0
 
     def _stored(self, raster: Any, window: Any) -> Array:
-        values = raster.read(self._band + 1, window=window, masked=True, out_dtype=float)
+        try:
+            values = raster.read(self._band + 1, window=window, masked=True, out_dtype=float)
+        except OSError as error:  # rasterio's own message only points to another
+            raise ValueError(f"it is damaged or cut short ({error.__cause__ or error}).") from error
         values = values.filled(np.nan)
         impossible = (values < _LOWEST_LAND) | (values > _BEYOND_ANY)
         values[impossible | np.isin(values, self._fills)] = np.nan

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import read_layer, write_plots
 from hypothesis import settings
 
 import phytomass
@@ -52,5 +53,18 @@ def cli():
     def run(*arguments, **options):
         command = [sys.executable, ROOT / "__main__.py", *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+    return run
+
+
+@pytest.fixture
+def measure(tmp_path):
+    """Runs plottraits on polygons, and gives the result's columns."""
+
+    def run(source, polygons, **more):
+        (tmp_path / "plots.gpkg").unlink(missing_ok=True)
+        plots = write_plots(tmp_path / "plots.gpkg", polygons)
+        result = phytomass.plottraits(input=source, plots=plots, output=tmp_path / "t.gpkg", **more)
+        return read_layer(result["output"])
 
     return run

@@ -11,7 +11,7 @@ import processing
 import psutil
 from qgis import core
 from qgis.PyQt.QtCore import QEventLoop, QTimer
-from qgis.PyQt.QtWidgets import QProgressBar, QTextEdit
+from qgis.PyQt.QtWidgets import QComboBox, QProgressBar, QTextEdit
 from qgis.utils import iface
 
 FOLDER = Path(os.environ["DESKTOP_FOLDER"])
@@ -92,6 +92,22 @@ def breeder():
     core.QgsProject.instance().removeAllMapLayers()
 
 
+def surface_model():
+    layers = {
+        key: iface.addRasterLayer(str(FOLDER / f"{name}.tif"), name)
+        for key, name in (("INPUT", "surface"), ("TERRAIN", "soil"))
+    }
+    dialog = open_dialog("birdseye")
+    seen["terrain_by_default"] = bool(dialog.createProcessingParameters()["TERRAIN"])
+    dialog.close()
+    dialog = open_dialog("birdseye", **layers)
+    shown = {box.currentText().partition(" ")[0] for box in dialog.findChildren(QComboBox)}
+    seen["offered"] = sorted(shown & {"surface", "soil"})
+    heights = run_dialog(dialog)["gdal"]
+    seen["tallest"] = heights.dataProvider().bandStatistics(1).maximumValue
+    core.QgsProject.instance().removeAllMapLayers()
+
+
 def ecologist():
     (cloud,) = run_dialog(
         open_dialog(
@@ -145,7 +161,7 @@ def session():
     try:
         os.chdir(FOLDER)
         iface.mainWindow().resize(1200, 760)
-        for step in (breeder, ecologist, cancel, every_dialog):
+        for step in (breeder, surface_model, ecologist, cancel, every_dialog):
             step()
         seen["heavy_modules"] = sorted({"torch", "rasterio", "laspy", "numba"} & sys.modules.keys())
     except BaseException:

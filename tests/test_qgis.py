@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 import rasterio
+from fields import Trial
 from helpers import ROOT, box, column, qgis_process, read_layer, write_plots
 
 from phytomass.algorithms.registry import ALGORITHMS
@@ -59,6 +60,20 @@ def test_text_clouds_and_named_choices(bands, tmp_path):
     )
     with rasterio.open(done.results["OUTPUT"]) as raster:
         assert (raster.descriptions, raster.shape) == (("density", "height"), (2, 2))
+
+
+def test_a_surface_model_is_measured_over_a_soil_flight(tmp_path):
+    trial = Trial()
+    surface, truth = trial.surface(tmp_path / "dsm.tif")
+    qgis_process(
+        "plottraits",
+        INPUT=surface,
+        TERRAIN=trial.terrain(tmp_path / "soil.tif", lambda x, y: 1.4),
+        GROUND="find",
+        PLOTS=write_plots(tmp_path / "plots.gpkg", trial.plots),
+        OUTPUT=tmp_path / "t.csv",
+    )
+    np.testing.assert_allclose(column(tmp_path / "t.csv", "h_p95"), truth, atol=0.01)
 
 
 def test_a_failure_gives_its_cause_and_no_output(samples, tmp_path):
@@ -145,6 +160,8 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
     for name in ("trial.laz", "plots.gpkg", "tree.laz"):
         shutil.copy(samples / name, tmp_path)
     shutil.copy(calibrated["output"], tmp_path / "model.safetensors")
+    Trial().surface(tmp_path / "surface.tif")
+    Trial().terrain(tmp_path / "soil.tif")
     command = [
         "xvfb-run",
         "-a",
@@ -173,6 +190,9 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
         "No value"
     )
     assert seen["raster"] == "singlebandpseudocolor"
+    assert seen["offered"] == ["soil", "surface"]
+    assert not seen["terrain_by_default"]
+    assert seen["tallest"] == pytest.approx(0.95, abs=0.1)
     assert seen["selected"] == [3, 5]
     assert seen["cloud"] == {
         "attribute": "wood",

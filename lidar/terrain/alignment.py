@@ -28,9 +28,10 @@ def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
     if not soil.seen.any():
         return _unchecked(above, planes, name)
     cells = np.flatnonzero(soil.seen)
+    points = soil.points_at(above, cells)
     offset = Surface(
         scan.pyramid,
-        soil.points_at(above, cells),
+        points,
         cells,
         max(_SMOOTHNESS, 16 * scan.size),
         stiffness=min(1 / scan.size**2, len(cells) / 20),  # so that a stray cell does not bend it
@@ -44,8 +45,10 @@ def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
         low,
         high,
     )
-    # The terrain's shape is known, so only the offset's own changes make it uncertain.
+    # The terrain's shape is known, so it errs only as the offset changes, and as the soil has since.
     support = support_of(above, Soil(soil.seen, offset, soil.noise), unseen_relief=0)
+    misfit = np.percentile(np.abs(offset.rough_heights(points, cells)), 68)
+    support = Support(support.distance, np.hypot(support.error, misfit))
     return Terrain(scan.cells, planes + shifts, f"{name}, aligned", support)
 
 

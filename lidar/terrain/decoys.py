@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .evidence import runs_on
 from .pyramid import Mask
 from .scan import Scan
 from .surface import Surface
@@ -37,7 +38,8 @@ class Decoys:
             floor = np.fmin.reduce(blocks.around(blocks.least(self.trend, cover), np.nan), axis=1)
             floor[blocks.total_around(cover) < enough] = -np.inf
             found |= ~self._is_long & (self.trend < floor[blocks.of_cell] - depth)
-        return found
+        # An alley across ridges is all short pieces, but together they run on.
+        return found & ~runs_on(self._scan, found, 2 * _LEAST_STRETCH) if found.any() else found
 
     def under_sheets(self, floor: Mask) -> Mask:
         """A wider cloud of false echoes: ragged floor that lies under the firm floor around it."""

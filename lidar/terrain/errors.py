@@ -23,11 +23,12 @@ def support_of(scan: Scan, soil: Soil, unseen_relief: float = UNSEEN_RELIEF) -> 
         # The nearest seen cell is always one with an unseen or missing neighbour.
         is_inner = scan.pyramid.levels[0].count_neighbours(soil.seen) == 9
         distance[~soil.seen] = distances(centres[soil.seen & ~is_inner], centres[~soil.seen])
-    error = error_at(scan, soil, distance)
+    error = _error_at(scan, Soil(soil.seen, soil.furrows or soil.surface), distance)
+    error = np.hypot(error, _unknown_tilt(scan, soil))
     return Support(distance, np.hypot(error, unseen_relief * distance).clip(soil.noise / 4))
 
 
-def error_at(scan: Scan, soil: Soil, distance: Array) -> Array:
+def _error_at(scan: Scan, soil: Soil, distance: Array) -> Array:
     """Thin the seen soil to one point in ever larger blocks, and predict the rest from those."""
     seen = np.flatnonzero(soil.seen)
     probes = seen[:: len(seen) // _PROBES + 1]
@@ -52,3 +53,17 @@ def error_at(scan: Scan, soil: Soil, distance: Array) -> Array:
         return 0.02 * distance
     reach, errors = np.array(curve).T
     return np.asarray(np.interp(distance, reach, errors) * np.maximum(distance / reach[-1], 1))
+
+
+def _unknown_tilt(scan: Scan, soil: Soil) -> Array | float:
+    """One strip of soil hardly shows the slope across it, so any tilt of the canopy may be the land's."""
+    centres = scan.cells.centres
+    seen = centres[soil.seen][:: soil.seen.sum() // _PROBES + 1]
+    spreads, axes = np.linalg.eigh(np.cov(seen.T, bias=True))
+    across = (centres - seen.mean(axis=0)) @ axes[:, 0]
+    beyond = np.abs(across) - 2 * np.sqrt(12 * abs(spreads[0]) + scan.size**2)
+    far = np.flatnonzero((beyond > 0) & np.isfinite(scan.lowest[:, 2]))
+    if scan.is_levelled or len(far) < _FEWEST or np.ptp(across[far]) < 1:
+        return 0.0
+    tilt = np.polyfit(across[far], soil.surface.rough_heights(scan.lowest[far], far), 1)[0]
+    return np.asarray(np.where(beyond > 0, np.abs(tilt * across), 0))

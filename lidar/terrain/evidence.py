@@ -21,3 +21,10 @@ def crowding(scan: Scan, heights: Array, band: float, size: float) -> Array:
 def beyond_chance(scan: Scan, passed: Mask, tested: Mask, size: float) -> Mask:
     """Here and there a canopy or a bed of weeds passes any test, so a quarter of it must."""
     return passed & (scan.count_around(passed, size) > 0.25 * scan.count_around(tested, size))
+
+
+def runs_on(scan: Scan, chosen: Mask, length: float) -> Mask:
+    """The chosen cells that join others to reach over `length` metres, or half of a small scan."""
+    cells = scan.pyramid.levels[0]
+    stretch = cells.extents(cells.patches(chosen))
+    return chosen & (stretch >= min(max(length, 4 * scan.size), 0.5 * scan.pyramid.span))

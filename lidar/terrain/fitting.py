@@ -22,6 +22,7 @@ class Soil:
     seen: Mask  # for each cell
     surface: Surface
     noise: float = 0.0  # metres: the scatter of the soil's returns
+    furrows: Surface | None = None  # where `surface` carries ridges on under the plants
 
     def points_at(self, scan: Scan, cells: NDArray[np.integer]) -> Array:
         """(n, 3): the soil under the lowest point of each of `cells`."""

@@ -6,11 +6,13 @@ import numpy as np
 
 from ...models.kernels import kernel
 from ..common import Array
-from .evidence import beyond_chance, crowding, may_be_weeds
+from .evidence import beyond_chance, crowding, may_be_weeds, runs_on
 from .floor import MARGIN, drop_spikes, loose_floor
 from .pyramid import Mask
 from .scan import Scan
 from .surface import Surface
+
+_HIGHEST_BED = 0.45  # metres
 
 
 def soil_in_lidar(scan: Scan, usable: Mask, floor: Mask, base: Surface, over_base: Array) -> Mask:
@@ -42,7 +44,9 @@ def _raised_soil(scan: Scan, usable: Mask, seen: Mask, heights: Array) -> Mask:
     drop_spikes(scan.pyramid, cells, scan.lowest, loose, 0.04)
     over_loose = scan.surface(loose).heights(scan.sample, scan.sample_cells)
     passed = loose & ~seen & (_sheet_score(scan, _layers(scan, loose, over_loose, seen), 0.5) > 2)
-    return beyond_chance(scan, passed, loose & ~seen, 1)
+    passed = beyond_chance(scan, passed, loose & ~seen, 1)
+    is_high = heights > _HIGHEST_BED  # then it must be a terrace, and no patch of level canopy
+    return passed & (~is_high | runs_on(scan, passed & is_high, 6))
 
 
 def _layers(scan: Scan, floor: Mask, heights: Array, silent: Mask) -> Array:

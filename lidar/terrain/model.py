@@ -42,6 +42,7 @@ class Terrain:
         self.cells, self.name = cells, name
         self.is_surface: bool | None = None  # see `returns.is_surface`
         self.is_guess = np.zeros(cells.count, bool)  # for the height of the canopy around each cell
+        self.has_roofs = False
         support = support or Support()
         self._table = np.empty((cells.count, 8))
         self._table[:, :2], self._table[:, 2:5], self._table[:, 5] = cells.centres, planes, -np.inf
@@ -54,7 +55,10 @@ class Terrain:
 
     def set_roofs(self, elevations: Array) -> None:
         """In each cell, whatever is no higher than this is part of a building, and has no height."""
-        self._table[:, 5] = elevations + 0.01
+        self._table[:, 5], self.has_roofs = elevations + 0.01, bool(np.isfinite(elevations).any())
+
+    def is_built(self, xyz: Array) -> NDArray[np.bool_]:
+        return np.asarray(xyz[:, 2] <= self._table[self.rows_at(xyz), 5])
 
     def rows_at(self, xy: NDArray[np.floating], origin: Array = _NO_OFFSET) -> NDArray[np.int32]:
         """The cell under each point, or the nearest for one that was rounded out of its own."""

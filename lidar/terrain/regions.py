@@ -66,7 +66,7 @@ def plateaus(scan: Scan, heights: Array, usable: Mask) -> Mask:
         raised = (regions.area >= 30) & (
             regions.down > np.maximum(2 * regions.up, 0.15 * regions.edge)
         )
-        if not raised.any() and not found.any():
+        if not raised.any():
             continue
         misfits = _misfits(scan, blocks, heights, usable) if misfits is None else misfits
         own = over = np.where(raised[regions.labels], regions.labels, -1)
@@ -81,7 +81,7 @@ def plateaus(scan: Scan, heights: Array, usable: Mask) -> Mask:
         ]
         # The trend may have cut a piece off, which the looser slope joins to the rest again.
         shares = np.bincount(regions.labels, found * blocks.size**2, len(blocks))
-        found |= (shares > 0.5 * regions.area)[regions.labels]
+        found |= (raised & (shares > 0.5 * regions.area))[regions.labels]
     return np.asarray(found[blocks.of_cell])
 
 
@@ -103,7 +103,10 @@ def upper_soil(scan: Scan, trend: Array, usable: Mask, heights: Array) -> Iterat
     def area(chosen: Indices) -> Array:
         return np.asarray(np.bincount(labels[chosen], minlength=len(blocks)) * blocks.size**2)
 
-    is_long = np.bincount(regions.labels, blocks.extents(regions.labels) >= 8, len(blocks)) > 0
+    length = np.zeros(len(blocks))
+    length[regions.labels] = blocks.extents(regions.labels)
+    # A single line of blocks may be only the blurred side of a row of plots.
+    is_long = (length >= 8) & (regions.area > 1.8 * blocks.size * length)
     is_soil = (regions.up > regions.down) | (
         area(cells[heights[cells] < 0.03]) > 0.25 * regions.area
     )

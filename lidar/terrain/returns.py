@@ -19,15 +19,30 @@ def is_surface(scan: Scan, heights: NDArray[np.floating]) -> bool | None:
     """
     if scan.cells.is_raster or scan.has_pulses:
         return scan.cells.is_raster
-    ones, others, apart = scan.cells.close_pairs
-    upper = np.maximum(heights[ones], heights[others])
-    steps = np.abs(heights[ones] - heights[others])
+    close = scan.cells.close_points
+    points = np.dstack([scan.sample[close, :2], heights[close]])
+    upper, offsets = points[:, :2, 2].max(axis=1), points[:, 1:] - points[:, :1]
+    apart, steps = np.hypot(*offsets[:, 0, :2].T), np.abs(offsets[:, 0, 2])
     in_canopy = (upper > 0.12) & (steps + apart > 0)  # a duplicate says nothing
-    if in_canopy.sum() < max(0.02 * len(ones), 20):
+    if in_canopy.sum() < max(0.02 * len(close), 20):
         return None
-    close = in_canopy & (apart <= np.percentile(apart[in_canopy], 30))
-    layered = steps > np.maximum(0.15 * upper, 0.07 + 0.5 * apart)
-    return bool(layered[close].mean() < 0.1)
+    nearest = in_canopy & (apart <= np.percentile(apart[in_canopy], 30))
+    layered = nearest & (steps > np.maximum(0.15 * upper, 0.07 + 0.5 * apart))
+    # The side of a tall plot is a steep slope, but its points still lie near one plane.
+    layered[layered] = _planarity(points[layered]) < 0.5
+    # Roofs and low weeds show no layers to a laser either, so each range of heights may decide.
+    ranges = np.digitize(upper[nearest], [0.3, 1, 3, 10])
+    counts = np.bincount(ranges, layered[nearest])
+    return not (counts >= np.maximum(0.1 * np.bincount(ranges), min(0.1 * len(ranges), 6))).any()
+
+
+def _planarity(points: Array) -> Array:
+    """For each (k, 3) set of points, the share of the variance of height that a plane explains."""
+    centred = np.nan_to_num(points - points.mean(axis=1, keepdims=True))
+    xy, z = centred[..., :2], centred[..., 2:]
+    across = xy.transpose(0, 2, 1)
+    fitted = xy @ np.linalg.solve(across @ xy + 1e-9 * np.eye(2), across @ z)
+    return np.asarray((fitted**2).sum(axis=(1, 2)) / ((z**2).sum(axis=(1, 2)) + 1e-12))
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ def find_soil(scan: Scan) -> Soil:
     heights = np.where(usable, base.heights(scan.lowest), np.nan)
     for upper in upper_soil(scan, decoys.trend, usable, heights):
         own, base = strict_floor(scan, upper)
-        floor = np.where(upper, own, floor)
+        # A surface through both sides of the step would overshoot, so the lower keeps its distance.
+        floor = own | floor & ~upper & (scan.count_around(own, 1) == 0)
         heights = np.where(upper, base.heights(scan.lowest), heights)
     return soil_in_surface(scan, floor, heights)
