@@ -155,7 +155,9 @@ def casselton(filters: list[str]) -> Iterator[list[str]]:
 
 
 def amazon(filters: list[str]) -> Iterator[list[str]]:
-    """The surveyors' class 2 is the reference, and is hidden from every method."""
+    """The surveyors' class 2 is the reference, and is hidden from every method. Files that hold a
+    second survey under it are left out.
+    """
     folder, filters = SHARED / "data/forest/plots", [f for f in filters if not FILTERS[f][1]]
     yield [
         "Amazon: mean and worst difference of `h_p95` from class 2's, m",
@@ -163,7 +165,7 @@ def amazon(filters: list[str]) -> Iterator[list[str]]:
         "NULL",
         *filters,
     ]
-    theirs = []
+    theirs, is_one_survey = [], []
     for path in sorted(folder.iterdir()):
         cloud = laspy.read(path)
         xyz, is_ground = cloud.xyz - cloud.header.mins, np.asarray(cloud.classification) == 2
@@ -171,12 +173,13 @@ def amazon(filters: list[str]) -> Iterator[list[str]]:
         heights = [above_filter(xyz, *FILTERS[each]) for each in filters]
         known = np.isfinite(terrain)
         reference = np.percentile((xyz[:, 2] - terrain)[known], 95)
+        is_one_survey.append(np.nanmean(xyz[:, 2] < terrain - 2) < 0.05)
         theirs.append([np.percentile(h[known], 95) - reference for h in heights])
     found, classified = (ours(input=folder, ground=ground) for ground in ("find", "auto"))
-    errors = np.abs(np.c_[found - classified, theirs]).T
+    errors = np.abs(np.c_[found - classified, theirs])[is_one_survey].T
     cells = [f"{np.nanmean(error):.2f}, {np.nanmax(error):.2f}" for error in errors]
     nulls = f"{np.isnan(found).sum()}; {np.isnan(classified).sum()} with class 2"
-    yield [f"{len(found)} plots", cells[0], nulls, *cells[1:]]
+    yield [f"{sum(is_one_survey)} plots", cells[0], nulls, *cells[1:]]
 
 
 def main() -> None:

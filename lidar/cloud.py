@@ -24,6 +24,7 @@ from .sources import open_file, refuse_repeats
 PLANT, GROUND, BUILT, NOISE, PAVED = range(5)  # PLANT takes in the unclassified, and PAVED water
 _KINDS = np.full(256, PLANT, np.uint8)
 _KINDS[2], _KINDS[[6, 17]], _KINDS[[7, 18]], _KINDS[[9, 10, 11]] = GROUND, BUILT, NOISE, PAVED
+_CLASSIFIED_KINDS = np.r_[np.full(2, NOISE, np.uint8), _KINDS[2:]]
 MOST_EXTENT = 5e6  # metres
 
 
@@ -38,6 +39,7 @@ class Chunk:
 class Cloud:
     files: list[CloudFile]
     frame: Frame
+    classified_only: bool = False  # classes 0 and 1 count as noise
 
     @property
     def name(self) -> str:
@@ -93,8 +95,9 @@ class Cloud:
         checks = map(_BoundsCheck, self.files, self.boxes())
         decoded = ((check, records) for check in checks for records in check.file.records(wanted))
         done, count = 0, self.count
+        kinds = _CLASSIFIED_KINDS if self.classified_only else _KINDS
         for check, records in read_ahead(decoded):
-            chunk, seen = _to_chunk(records, self.frame)
+            chunk, seen = _to_chunk(records, self.frame, kinds)
             check.add(chunk.xyz, seen)
             yield chunk
             done += len(records)
@@ -152,8 +155,10 @@ class _BoundsCheck:
             )
 
 
-def _to_chunk(records: laspy.ScaleAwarePointRecord, frame: Frame) -> tuple[Chunk, Array]:
-    """Also the bounds of its points, as (low and high, 3)."""
+def _to_chunk(
+    records: laspy.ScaleAwarePointRecord, frame: Frame, kinds: NDArray[np.uint8]
+) -> tuple[Chunk, Array]:
+    """Also the bounds of its points, as (low and high, 3). `kinds` has one for each class."""
     array = records.array
     if records.point_format.id >= 6:
         classes = (array["classification"], 0xFF, array["classification_flags"], 0x04)
@@ -162,7 +167,7 @@ def _to_chunk(records: laspy.ScaleAwarePointRecord, frame: Frame) -> tuple[Chunk
     chunk = Chunk(records, np.empty((len(array), 3)), np.empty(len(array), np.uint8))
     seen = _unpack(
         (array["X"], array["Y"], array["Z"]),
-        classes,
+        (*classes, kinds),
         np.array([records.scales, records.offsets, frame.origin, frame.units]),
         chunk.xyz,
         chunk.kinds,
@@ -172,7 +177,7 @@ def _to_chunk(records: laspy.ScaleAwarePointRecord, frame: Frame) -> tuple[Chunk
 
 @kernel
 def _unpack(stored: Any, classes: Any, scaling: Any, xyz: Any, kinds: Any) -> Any:
-    codes, code_bits, flags, withheld_bit = classes
+    codes, code_bits, flags, withheld_bit, kind_of = classes
     seen = np.array([[np.inf] * 3, [-np.inf] * 3])
     for start in range(0, len(xyz), 256):  # so that each record comes from memory once
         block = range(np.uint64(start), np.uint64(min(start + 256, len(xyz))))
@@ -187,6 +192,6 @@ def _unpack(stored: Any, classes: Any, scaling: Any, xyz: Any, kinds: Any) -> An
             seen[1, axis] = max(seen[1, axis], (most * scale + offset - origin) * unit)
         for point in block:
             kinds[point] = (
-                NOISE if flags[point] & withheld_bit else _KINDS[codes[point] & code_bits]
+                NOISE if flags[point] & withheld_bit else kind_of[codes[point] & code_bits]
             )
     return seen

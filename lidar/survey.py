@@ -14,7 +14,7 @@ from ..models.kernels import kernel
 from .buckets import Buckets
 from .cells import Cells
 from .cloud import NOISE, Cloud
-from .common import Array, Progress, no_progress
+from .common import Array, Progress, log, no_progress
 from .membership import PlotIndex
 from .plots import Polygons, plot_axes, trim
 from .terrain.choice import Ground, build_terrain
@@ -59,6 +59,15 @@ class Survey:
     ) -> None:
         if polygons is None:
             _refuse_vast(cloud.count, cloud.name)
+        self._polygons = np.array([]) if polygons is None else polygons
+        cells = self._read(cloud, polygons, progress)
+        if not self.counts.any():
+            return
+        self.terrain = build_terrain(cloud, cells, ground, report=report)
+        if len(cells.classified_ground[0]) and self.terrain.is_buried:
+            self._try_without_unclassified(cloud, polygons, ground)
+
+    def _read(self, cloud: Cloud, polygons: Polygons | None, progress: Progress) -> Cells:
         index = None if polygons is None else PlotIndex(polygons)
         # float32 is exact enough only near an origin, so each plot has its own.
         self._origins = np.zeros((1 if polygons is None else len(polygons), 3))
@@ -76,9 +85,26 @@ class Survey:
             rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
             self._points.add(plots, rows.view(_POINT).ravel())
         _refuse_vast(int(self.counts.max()), f"Plot {self.counts.argmax() + 1}")
-        self._polygons = np.array([]) if polygons is None else polygons
-        if self.counts.any():
-            self.terrain = build_terrain(cloud, cells, ground, report=report)
+        return cells
+
+    def _try_without_unclassified(
+        self, cloud: Cloud, polygons: Polygons | None, ground: Ground
+    ) -> None:
+        """A second survey, in another datum, may have been merged in without being classified."""
+        whole = self._points, self._origins
+        cloud = replace(cloud, classified_only=True)
+        terrain = build_terrain(
+            cloud, self._read(cloud, polygons, no_progress), ground, report=False
+        )
+        if terrain.is_buried or terrain.top < 0.5 * self.terrain.top:
+            self._points, self._origins = whole
+            return
+        self.terrain = terrain
+        log.warning(
+            "The unclassified points of %s reach far under its ground, as a second survey in "
+            "another datum would. Only the classified points are measured.",
+            cloud.name,
+        )
 
     def _fetch(self, plot: int) -> NDArray[np.float32]:
         return self._points.fetch(plot).view(np.float32).reshape(-1, 3)

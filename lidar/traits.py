@@ -11,6 +11,7 @@ from ..models.kernels import kernel
 from .common import Array
 from .strays import isolated, usual_range
 from .survey import PlotCloud
+from .terrain.model import are_buried
 
 TRAITS = (
     "area",
@@ -38,6 +39,7 @@ TREE_HEIGHT = 5.0  # metres: a plot whose h_p95 is greater is forest
 OK = "ok"
 NO_SOIL = "no bare soil seen: give TERRAIN, or GROUND=zero if Z is already height"
 FAR_FROM_SOIL = "too far from seen soil: give TERRAIN from a bare-soil flight"
+BURIED = "many points under the terrain: check TERRAIN, or remove false echoes or a second survey"
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ def inspect(plot: PlotCloud, min_coverage: float) -> tuple[str, dict[str, float]
     canopy, support = _without_strays(plot, heights), plot.support
     if np.isinf(support.distance):
         return NO_SOIL, facts, None
+    if are_buried(*canopy.percentiles(5, 95)):
+        return BURIED, facts, None
     facts |= {"soil_dist": support.distance, "h_error": support.error}
     if support.is_guess(canopy.percentiles(95)[0]):
         return FAR_FROM_SOIL, facts, None

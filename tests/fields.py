@@ -27,6 +27,14 @@ def texture(x, y, scale, seed):
     return map_coordinates(pattern / pattern.std(), places, order=1, mode="grid-wrap")
 
 
+def forest(side=60, density=12, seed=0):
+    """Airborne LiDAR of trees up to 25 m, as heights."""
+    rng = np.random.default_rng(seed)
+    count = density * side**2
+    heights = np.where(rng.random(count) < 0.7, 25 * rng.beta(5, 1.5, count), 0)
+    return np.c_[rng.uniform(0, side, (count, 2)), heights]
+
+
 def write_raster(path, values, pixel, crs=32755, corner=(0, 0), **profile):
     """`values` has its first row at the south. Its south-west `corner` counts from UTM."""
     west, south = UTM[:2] + corner

@@ -3,17 +3,10 @@
 import numpy as np
 import pytest
 import rasterio
-from fields import Trial
+from fields import Trial, forest
 from helpers import UTM, box, write_las
 
 import phytomass
-
-
-def forest(side=60, density=12, seed=0):
-    rng = np.random.default_rng(seed)
-    count = density * side**2
-    heights = np.where(rng.random(count) < 0.7, 25 * rng.beta(5, 1.5, count), 0)
-    return np.c_[rng.uniform(0, side, (count, 2)), heights]
 
 
 def height_raster(cloud, folder, **more):

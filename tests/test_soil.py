@@ -6,11 +6,11 @@ import numpy as np
 import pdal
 import pytest
 import rasterio
-from fields import Trial, hillside, rolling, texture, write_raster
+from fields import Trial, forest, hillside, rolling, texture, write_raster
 from helpers import UTM, box, write_las
 
 import phytomass
-from phytomass.lidar.traits import FAR_FROM_SOIL, NO_SOIL
+from phytomass.lidar.traits import BURIED, FAR_FROM_SOIL, NO_SOIL
 
 TRIAL = Trial()
 CLOSED = Trial(shape=(3, 3), plot=(6, 6), alleys=(0, 0), headland=0, tops=(0.8, 0.8))
@@ -170,6 +170,20 @@ def test_class_2_is_checked(fault, measure, tmp_path):
         (filtered | pdal.Writer.las(str(cloud := tmp_path / "b.laz"), forward="all")).execute()
     found = measure(cloud, TRIAL.plots)["h_p95"]
     np.testing.assert_allclose(found, TRIAL.truth(*place, heights), atol=0.01)
+
+
+@pytest.mark.parametrize("tree_class", [5, 1])
+def test_a_second_survey_in_another_datum_is_left_out_or_makes_the_plot_null(
+    tree_class, measure, tmp_path
+):
+    first, second, plots = forest(), forest(seed=1) - [0, 0, 17], [box(0, 0, 60, 60)]
+    classes = np.r_[np.where(first[:, 2] > 0, tree_class, 2), np.ones(len(second), int)]
+    cloud = write_las(tmp_path / "a.laz", np.r_[first, second] + UTM, classification=classes)
+    result = measure(cloud, plots)
+    if tree_class == 1:
+        assert result["status"].tolist() == [BURIED]
+    else:
+        assert result["h_mean"] == pytest.approx(first[:, 2].mean(), abs=0.01)
 
 
 def test_ground_overrides_the_choice(measure, tmp_path):

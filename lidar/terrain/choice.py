@@ -15,7 +15,7 @@ from .buildings import roofs
 from .classified import checked_soil, classified_soil
 from .errors import support_of
 from .given import given_planes
-from .model import Support, Terrain
+from .model import Support, Terrain, are_buried
 from .returns import is_surface, soil_peak
 from .scan import Scan
 from .soil import find_soil, open_floor
@@ -54,7 +54,8 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
         terrain = _own_terrain(scan, ground.source, zero)
     heights = terrain.heights(scan.sample, rows=scan.sample_cells)
     terrain.is_surface = is_surface(scan, heights)
-    top = check_heights(cloud, terrain)
+    terrain.top = top = check_heights(cloud, terrain)
+    terrain.is_buried = are_buried(np.nanpercentile(heights[:: len(heights) // 5000 + 1], 5), top)
     if ground.is_zero and top > TALLEST_CANOPY:
         raise PhytomassError(
             f"GROUND is zero, but Z in {cloud.name} reaches {top:,.0f} m, so it is elevation and "

@@ -21,6 +21,8 @@ def checked_soil(scan: Scan, found: Soil) -> tuple[Soil, str]:
     if not len(cells):
         return found, "the soil that was found"
     rises = found.surface.heights(points, cells)
+    if _is_over_another_survey(scan, float(np.median(rises))):
+        return _through(scan, cells, points), "class 2"
     # What counts as agreeing is wider under trees and in a sparse scan, where ours is rough too.
     slack = 0.01 + 0.015 * scan.canopy_depth[cells] + 0.15 * max(scan.size - 0.25, 0)
     wrong = rises > 0.02 + 3 * slack
@@ -48,6 +50,16 @@ def checked_soil(scan: Scan, found: Soil) -> tuple[Soil, str]:
     more = more[distances(points, scan.lowest[more]) > reach[more]]
     soil = _through(scan, np.r_[cells, more], np.r_[points, found.points_at(scan, more)])
     return soil, "class 2 and the soil that was found" if len(more) else "class 2"
+
+
+def _is_over_another_survey(scan: Scan, rise: float) -> bool:
+    """Class 2 is a thin sheet with trees on it, though it is `rise` metres above the lowest points."""
+    if rise < 2 or len(scan.ground) < 50:
+        return False
+    sheet = Surface(scan.pyramid, scan.ground, scan.ground_cells, 4 * max(scan.size, 1))
+    scatter = np.percentile(np.abs(sheet.heights(scan.ground, scan.ground_cells)), 90)
+    canopy = sheet.heights(np.c_[scan.lowest[:, :2], scan.top])
+    return bool(scatter < 0.1 * rise and np.nanmean(canopy > 2) > 0.3)
 
 
 def _through(scan: Scan, cells: np.ndarray, points: np.ndarray) -> Soil:

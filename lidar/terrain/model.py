@@ -30,6 +30,11 @@ class Support:
         return self.error > np.maximum(_LEAST_ERROR, _ERROR_SHARE * canopy_height)
 
 
+def are_buried(low: float, top: float) -> bool:
+    """Whether heights with these 5th and 95th percentiles go too far under the terrain to be noise."""
+    return bool(low < -max(0.3, 0.1 * top))
+
+
 class Terrain:
     def __init__(
         self,
@@ -43,6 +48,7 @@ class Terrain:
         self.is_surface: bool | None = None  # see `returns.is_surface`
         self.is_guess = np.zeros(cells.count, bool)  # for the height of the canopy around each cell
         self.has_roofs = False
+        self.top, self.is_buried = np.nan, False  # the scan's 95th percentile, and see `are_buried`
         support = support or Support()
         self._table = np.empty((cells.count, 8))
         self._table[:, :2], self._table[:, 2:5], self._table[:, 5] = cells.centres, planes, -np.inf
