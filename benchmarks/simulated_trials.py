@@ -18,8 +18,8 @@ from phytomass.algorithms.steps.calibrating import calibrate, keep_canopies
 from phytomass.algorithms.steps.describing import Describe
 from phytomass.algorithms.steps.measuring import Row, measure_batch, value_table
 from phytomass.algorithms.trainbiomass import TrainBiomass
+from phytomass.lidar.plot_clouds import PlotCloud, plot_frames
 from phytomass.lidar.predictors import HEIGHTS, PREDICTORS, VOXEL_INDICES
-from phytomass.lidar.survey import PlotCloud, to_plot_frame
 from phytomass.lidar.traits import Canopy, Settings
 from phytomass.models.bionet.inference import complete
 from phytomass.models.bionet.storage import to_network
@@ -65,7 +65,8 @@ def trial(
     ):
         outline = shapely.Polygon(plot.corners)
         points = plot.xyz[shapely.contains_xy(outline, *plot.xyz[:, :2].T)].astype(np.float32)
-        plots.append(to_plot_frame(points, outline, len(points), np.zeros(2)))
+        [frame] = plot_frames(np.array([outline]), np.zeros((1, 2)))
+        plots.append(frame.holding(points, len(points)))
         masses.append(plot.mass)
     return plots, np.array(masses)
 

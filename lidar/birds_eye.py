@@ -108,18 +108,20 @@ class BirdsEye:
             if not (covered := bits > 0).any():
                 return None
             top = _from_rising_bits(bits)
-            if terrain is not None:
-                xy = self.grid.centres(rows, columns)
-                covered |= _scanned(terrain.cells, xy, index)
-                ground, height = _over_terrain(terrain, xy, top, covered, self.grid.pixel)
             values: dict[str, Callable[[], NDArray[np.floating]]] = {
-                "height": lambda: height,
                 "surface": lambda: top / frame.units[2] + frame.origin[2],
-                "terrain": lambda: ground / frame.units[2] + frame.origin[2],
                 "density": lambda: np.where(
                     bits > 0, self.count[rows, columns] / self.grid.pixel**2, np.nan
                 ),
             }
+            if terrain is not None:
+                xy = self.grid.centres(rows, columns)
+                covered |= _scanned(terrain.cells, xy, index)
+                places = xy.reshape(-1, 2).compress(covered.ravel(), axis=0)
+                values["height"] = lambda: _heights(terrain, places, top, covered, self.grid.pixel)
+                values["terrain"] = lambda: (
+                    _elevations(terrain, places, covered) / frame.units[2] + frame.origin[2]
+                )
             with np.errstate(invalid="ignore"):
                 return [
                     values[band]()
@@ -136,27 +138,29 @@ class BirdsEye:
             block,
             provenance,
             progress,
+            threads=True,
         )
 
 
-def _over_terrain(
-    terrain: Terrain, xy: Array, top: Array, covered: NDArray[np.bool_], pixel: float
-) -> tuple[Array, Array]:
-    """A block's terrain and height. Both are NaN where the terrain is a guess, and height at strays."""
-    ground, height = np.full((2, *top.shape), np.nan)
-    places = xy[covered]
-    rows = terrain.rows_at(places)
-    ground[covered] = terrain.elevations(places, rows)
-    tops = np.c_[places, top[covered]]
-    heights = terrain.heights(tops, rows=rows).clip(0)
+def _elevations(terrain: Terrain, places: Array, covered: NDArray[np.bool_]) -> Array:
+    """A block's terrain. `places` are its `covered` pixels. NaN where the terrain is a guess."""
+    ground, rows = np.full(covered.shape, np.nan), terrain.rows_at(places)
+    ground[covered] = np.where(terrain.is_guess[rows], np.nan, terrain.elevations(places, rows))
+    return ground
+
+
+def _heights(
+    terrain: Terrain, places: Array, top: Array, covered: NDArray[np.bool_], pixel: float
+) -> Array:
+    """The same for its heights, which are also NaN at strays."""
+    tops, rows = np.c_[places, top[covered]], terrain.rows_at(places)
+    heights, block = terrain.heights(tops, rows=rows).clip(0), np.full(covered.shape, np.nan)
     if terrain.has_roofs:  # a pixel's highest point may be on an eave that misses its centre
         for corner in product((-pixel / 2, pixel / 2), (-pixel / 2, pixel / 2), [0]):
             heights[terrain.is_built(tops + corner)] = 0
-    height[covered] = heights
-    height[stray_pixels(height, pixel)] = np.nan
-    covered[covered] = terrain.is_guess[rows]
-    ground[covered] = height[covered] = np.nan
-    return ground, height
+    block[covered] = np.where(terrain.is_guess[rows], np.nan, heights)
+    block[stray_pixels(block, pixel)] = np.nan
+    return block
 
 
 def _scanned(cells: Cells, xy: Array, index: PlotIndex | None) -> NDArray[np.bool_]:

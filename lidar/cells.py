@@ -41,7 +41,7 @@ class Cells:
         self._most = min(MOST_CELLS, MOST_CELLS if pixel else max(points // 64, 100_000))
         self._share = sample / max(points, 1)
         self._samples, self._greenness = [np.empty((0, 3))], [np.empty(0)]
-        self._allocate(2**14)
+        self._allocate(_slots_for(min(points // _FEWEST_POINTS, self._most, 60_000)))
 
     @classmethod
     def of(cls, cloud: Cloud, sample: int = SAMPLE) -> "Cells":
@@ -82,8 +82,9 @@ class Cells:
         while not self.is_raster and self.count > 1 and self.size < 1e4:
             if self.points.mean() >= (_FEWEST_POINTS if self.size < 0.5 else 2):
                 break
-            self.size *= 2
-            self._refill(len(self._slots))
+            # Twice the size holds at most four times the points, which may still be too few.
+            self.size *= 4 if self.size < 0.25 and self.points.mean() < _FEWEST_POINTS / 4 else 2
+            self._refill(_slots_for(self.count))
         order = np.argsort(cell_keys(self.lowest, self.size))
         self._rows = self._rows.take(order, axis=0)
         ranks = np.full(self.count + 1, _EMPTY)  # the last is that of an empty slot
@@ -166,6 +167,10 @@ class Cells:
         return np.asarray(_find(self._slots, self.size, xy, origin[0], origin[1]))
 
 
+def _slots_for(cells: int) -> int:
+    return 1 << max(2 * cells, 2**10).bit_length()
+
+
 @kernel
 def cell_key(x: float, y: float, size: float) -> Any:
     scale = 1 / size
@@ -212,12 +217,14 @@ def _clear(rows: Any, row: int) -> None:
 
 @kernel
 def _note_low(x: float, y: float, z: float, rows: Any, row: int) -> None:
+    # Without branches, which would be mispredicted for every few points.
+    old_x, old_y, first = rows[row, 0], rows[row, 1], rows[row, 2]
+    second, third, fourth = rows[row, 3], rows[row, 4], rows[row, _FOURTH]
     # Ties go by place, not by order in the file.
-    is_earlier = x + 0.618 * y < rows[row, 0] + 0.618 * rows[row, 1]
-    if z < rows[row, 2] or (z == rows[row, 2] and is_earlier):
-        rows[row, 0], rows[row, 1] = x, y
-    for column in range(2, _FOURTH + 1):
-        rows[row, column], z = min(rows[row, column], z), max(rows[row, column], z)
+    is_lowest = (z < first) | (z == first) & (x + 0.618 * y < old_x + 0.618 * old_y)
+    rows[row, 0], rows[row, 1] = x if is_lowest else old_x, y if is_lowest else old_y
+    rows[row, 2], rows[row, 3] = min(first, z), min(second, max(first, z))
+    rows[row, 4], rows[row, _FOURTH] = min(third, max(second, z)), min(fourth, max(third, z))
 
 
 @kernel
@@ -236,8 +243,7 @@ def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, s
             _clear(rows, count)
             count += 1
         row = np.uint64(slots[slot, 1])
-        if z <= rows[row, _FOURTH]:
-            _note_low(x, y, z, rows, row)
+        _note_low(x, y, z, rows, row)
         rows[row, _TOP] = max(rows[row, _TOP], z)
         rows[row, _COUNT] += 1
         if kinds[point] == GROUND:

@@ -67,7 +67,7 @@ class Cloud:
             reading(file.path),
             laspy.open(file.path, laz_backend=laspy.LazBackend.Lazrs) as reader,
         ):
-            return reader.read_points(2000)
+            return reader.read_points(500)
 
     def _varies(self, dimension: str) -> bool:
         first = self._first_records

@@ -137,22 +137,24 @@ def on_one_map(shapes: list[Any], frames: list[Frame]) -> tuple[Polygons, pyproj
     return np.array(moved, object), crs
 
 
-def plot_axes(polygon: shapely.Geometry) -> Array:
-    """Unit vectors along the sides of the plot, as rows; the first is the nearer to east."""
-    rectangle = shapely.oriented_envelope(polygon)
+def plot_axes(polygons: Polygons) -> Array:
+    """(plots, 2, 2): unit vectors along each one's sides, as rows; the first is the nearer to east."""
+    rectangles, angles = shapely.oriented_envelope(polygons), np.zeros(len(polygons))
     # A disc has no sides, and its smallest rectangle would turn with the rounding.
-    if rectangle.area > 0.99 * polygon.envelope.area:
-        return np.eye(2)
-    dx, dy = np.diff(shapely.get_coordinates(rectangle)[:2], axis=0)[0]
-    angle = (np.arctan2(dy, dx) + 0.785) % (np.pi / 2) - 0.785
-    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    turned = shapely.area(rectangles) <= 0.99 * shapely.area(shapely.envelope(polygons))
+    turned &= shapely.area(polygons) > 0
+    corners = shapely.get_coordinates(rectangles[turned]).reshape(-1, 5, 2)
+    dx, dy = (corners[:, 1] - corners[:, 0]).T
+    angles[turned] = (np.arctan2(dy, dx) + 0.785) % (np.pi / 2) - 0.785
+    cosines, sines = np.cos(angles), np.sin(angles)
+    return np.stack([cosines, sines, -sines, cosines], axis=1).reshape(-1, 2, 2)
 
 
 def trim(polygon: shapely.Geometry, sides: float, ends: float | None) -> shapely.Geometry:
     """An inward buffer; one for the long sides and another for the ends, if `ends` is given."""
     if ends is None or not polygon.area:
         return polygon.buffer(-abs(sides), join_style="mitre")
-    axes = plot_axes(polygon)
+    [axes] = plot_axes(np.array([polygon]))
     lengths = np.ptp(shapely.get_coordinates(polygon) @ axes.T, axis=0)
     for axis, distance in zip(axes[np.argsort(lengths)], (sides, ends), strict=True):
         ahead, behind = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from rasterio.windows import Window
 
 from .. import PhytomassError
 from ..models.kernels import kernel
+from ..models.parallel import map_on_threads
 from .common import Array, Progress, no_progress
 from .frame import Frame
 from .las import reading
@@ -69,10 +71,22 @@ def write_raster(
     block_values: Callable[[slice, slice], list[NDArray[np.floating]] | None],
     provenance: dict[str, str],
     progress: Progress = no_progress,
+    *,
+    threads: bool = False,
 ) -> None:
     """`bands` gives names and units. `block_values` gives NaN for no data, or None for a whole block."""
     west, south = frame.to_map(grid.corner[None], frame.crs)[0]
     pixel = grid.pixel / (frame.crs_unit if frame.crs else frame.units[0])
+
+    def filled(corner: tuple[int, int]) -> NDArray[np.float32] | None:
+        top, left = corner
+        rows = slice(max(grid.rows - top - BLOCK, 0), grid.rows - top)
+        values = block_values(rows, slice(left, min(left + BLOCK, grid.columns)))
+        if values is None:
+            return None
+        block = np.array(values, np.float32)[:, ::-1]
+        return np.where(np.isfinite(block), block, np.float32(NO_DATA))
+
     try:
         # Built in memory and written by Python: GDAL does not report a disk that fills as it
         # closes.
@@ -98,18 +112,14 @@ def write_raster(
             ) as raster:
                 raster.descriptions, raster.units = tuple(bands), tuple(bands.values())
                 raster.update_tags(**provenance)
-                for top in range(0, grid.rows, BLOCK):
-                    rows = slice(max(grid.rows - top - BLOCK, 0), grid.rows - top)
-                    for left in range(0, grid.columns, BLOCK):
-                        values = block_values(rows, slice(left, min(left + BLOCK, grid.columns)))
-                        if values is not None:
-                            block = np.array(values, np.float32)[:, ::-1]
-                            window = Window(left, top, block.shape[2], block.shape[1])
-                            raster.write(
-                                np.where(np.isfinite(block), block, np.float32(NO_DATA)),
-                                window=window,
-                            )
-                    progress(1 - rows.start / grid.rows)
+                corners = list(product(range(0, grid.rows, BLOCK), range(0, grid.columns, BLOCK)))
+                blocks = map_on_threads(filled, corners) if threads else map(filled, corners)
+                for (top, left), block in zip(corners, blocks, strict=True):
+                    if block is not None:
+                        raster.write(
+                            block, window=Window(left, top, block.shape[2], block.shape[1])
+                        )
+                    progress(top / grid.rows)
                 factors = [
                     4**level
                     for level in range(1, 8)

@@ -1,8 +1,7 @@
 """One pass over a cloud that gives each plot its points, as heights above the terrain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,33 +15,12 @@ from .cells import Cells
 from .cloud import NOISE, Cloud
 from .common import Array, Progress, log, no_progress
 from .membership import PlotIndex
-from .plots import Polygons, plot_axes, trim
+from .plot_clouds import PlotCloud, PlotFrame, empty_plot, plot_frames
+from .plots import Polygons, trim
 from .terrain.choice import Ground, build_terrain
-from .terrain.model import Support
 
 _POINT = np.dtype((np.void, 12))  # three float32, moved as one
 MOST_PLOT_POINTS = 50_000_000
-
-
-@dataclass(frozen=True)
-class PlotCloud:
-    """A plot in its own frame: metres along its sides, from the corner of the box that holds it."""
-
-    points: NDArray[np.float32]  # (n, 3): two coordinates and the height; no noise classes
-    outline: shapely.Geometry
-    count: int  # noise included
-    axes: Array  # (2, 2): local metres are corner + coordinates @ axes
-    corner: Array
-    support: Support = Support()
-    is_surface: bool | None = None  # the scan shows only the canopy's top; None if it cannot tell
-
-    @cached_property
-    def size(self) -> Array:
-        return np.array(self.outline.bounds[2:])
-
-    @property
-    def fills_its_box(self) -> bool:
-        return bool(self.outline.area >= 0.999 * self.size.prod())
 
 
 class Survey:
@@ -110,20 +88,16 @@ class Survey:
         return self._points.fetch(plot).view(np.float32).reshape(-1, 3)
 
     def _measured(
-        self, plot: int, points: NDArray[np.float32], outline: shapely.Geometry, count: int
+        self, plot: int, points: NDArray[np.float32], frame: PlotFrame, count: int
     ) -> PlotCloud:
-        terrain, origin = self.terrain, self._origins[plot]
-        points[:, 2], support = terrain.under_plot(points, origin)
+        points[:, 2], support = self.terrain.under_plot(points, self._origins[plot])
         return replace(
-            to_plot_frame(points, outline, count, origin[:2]),
-            support=support,
-            is_surface=terrain.is_surface,
+            frame.holding(points, count), support=support, is_surface=self.terrain.is_surface
         )
 
     def __iter__(self) -> Iterator[PlotCloud]:
-        for plot, origin in enumerate(self._origins[:, :2]):
-            outline = shapely.transform(self._polygons[plot], lambda xy, at=origin: xy - at)
-            yield self._measured(plot, self._fetch(plot), outline, int(self.counts[plot]))
+        for plot, frame in enumerate(plot_frames(self._polygons, self._origins[:, :2])):
+            yield self._measured(plot, self._fetch(plot), frame, int(self.counts[plot]))
 
     def whole(self, border: float, ends: float | None) -> PlotCloud:
         """The cloud as one plot, less a border."""
@@ -135,7 +109,9 @@ class Survey:
             outline = trim(outline, border, ends)
             points = points[shapely.intersects_xy(outline, points[:, 0], points[:, 1])]
             count = len(points)
-        return self._measured(0, points, outline, count)
+        origin = self._origins[0, :2]
+        [frame] = plot_frames(shapely.transform([outline], lambda xy: xy + origin), origin[None])
+        return self._measured(0, points, frame, count)
 
 
 def _refuse_vast(count: int, name: str) -> None:
@@ -146,29 +122,12 @@ def _refuse_vast(count: int, name: str) -> None:
         )
 
 
-def empty_plot() -> PlotCloud:
-    return PlotCloud(np.empty((0, 3), np.float32), shapely.Polygon(), 0, np.eye(2), np.zeros(2))
-
-
-def to_plot_frame(
-    points: NDArray[np.float32], outline: shapely.Geometry, count: int, origin: Array
-) -> PlotCloud:
-    """Turns `points` in place."""
-    if not outline.area:
-        return PlotCloud(points, shapely.Polygon(), count, np.eye(2), origin)
-    axes = plot_axes(outline)
-    corner = (shapely.get_coordinates(outline) @ axes.T).min(axis=0)
-    _turn(points, axes, corner)
-    outline = shapely.transform(outline, lambda xy: xy @ axes.T - corner)
-    return PlotCloud(points, outline, count, axes, origin + corner @ axes)
-
-
 def _hull(points: NDArray[np.float32]) -> shapely.Geometry:
     """The convex hull of the ground that is scanned in earnest: a few far strays do not stretch it."""
     xy = points[:, :2].astype(float)
-    low, high = np.percentile(xy, [0.5, 99.5], axis=0)
-    near = (np.abs(xy - (low + high) / 2) <= 0.75 * (high - low)).all(axis=1)
-    return convex_hull(xy[near])
+    low, high = np.percentile(points[:: len(xy) // 20_000 + 1, :2], [0.5, 99.5], axis=0)
+    near = np.abs(xy - (low + high) / 2) <= 0.75 * (high - low)
+    return convex_hull(xy.compress(near[:, 0] & near[:, 1], axis=0))
 
 
 def convex_hull(xy: Array) -> shapely.Geometry:
@@ -187,11 +146,3 @@ def _pack(xyz: Any, kinds: Any, points: Any, plots: Any, origins: Any, counts: A
         owners[kept] = plot
         kept += kinds[point] != NOISE
     return rows[:kept], owners[:kept]
-
-
-@kernel
-def _turn(points: Any, axes: Any, corner: Any) -> None:
-    for point in range(len(points)):
-        x, y = points[point, 0], points[point, 1]
-        points[point, 0] = x * axes[0, 0] + y * axes[0, 1] - corner[0]
-        points[point, 1] = x * axes[1, 0] + y * axes[1, 1] - corner[1]

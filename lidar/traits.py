@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..models.kernels import kernel
 from .common import Array
+from .plot_clouds import PlotCloud
 from .strays import isolated, usual_range
-from .survey import PlotCloud
 from .terrain.model import are_buried
 
 TRAITS = (

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 
 from ...lidar.common import Array
+from ...lidar.plot_clouds import PlotCloud
 from ...lidar.predictors import further_predictors
-from ...lidar.survey import PlotCloud
 from ...lidar.traits import Canopy, Settings
 from ...models.bionet.architecture import Architecture
 from ...models.bionet.windows import Windows, cut_windows, window_boxes

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...lidar.common import Array, Progress, log
+from ...lidar.plot_clouds import PlotCloud
 from ...lidar.predictors import HEIGHTS, PROFILE_INDICES, VOXEL_INDICES
-from ...lidar.survey import PlotCloud
 from ...models.bionet.architecture import Architecture
 from ...models.calibration.linear import Groups, Linear, best_line, ridge
 from ...models.calibration.predictor import Member, as_member

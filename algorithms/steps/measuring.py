@@ -11,10 +11,11 @@ import numpy as np
 import shapely
 
 from ... import PhytomassError
-from ...lidar.common import Array, listed, log
+from ...lidar.common import Array, listed, log, no_progress
 from ...lidar.frame import Frame, parse_crs
+from ...lidar.plot_clouds import PlotCloud
 from ...lidar.plots import local_polygons, missed, on_one_map, read_plots, surroundings
-from ...lidar.survey import PlotCloud, Survey
+from ...lidar.survey import Survey
 from ...lidar.traits import OK, SUPPORT, TRAITS, Canopy, Settings, inspect, measure
 from ...lidar.vectors import Layer, new_layer, write_layer
 from ...models.parallel import batches
@@ -108,18 +109,24 @@ class PlotSet:
             run.progress(0.7 + 0.3 * done / len(polygons))
 
     def _from_files(self, run: Run) -> Iterator[PlotCloud]:
-        job, count = self.job, len(self._files)
-        for done, (_, paths) in enumerate(self._files):
-            cloud = open_as_told(job, paths, allow_empty=count > 1)
-            self.frames.append(cloud.frame)
-            survey = Survey(
-                cloud,
-                None,
-                ground_of(job, run),
-                run.part(done / count, (done + 1) / count).progress,
-                report=not done,
+        job, count, ground = self.job, len(self._files), ground_of(self.job, run)
+        # One small file cannot keep the cores busy, and several fit in memory together.
+        side_by_side = count > 1 and all(_is_small_las(paths) for _, paths in self._files)
+
+        def survey(number: int) -> tuple[Frame, PlotCloud]:
+            cloud = open_as_told(job, self._files[number][1], allow_empty=count > 1)
+            own = run.part(number / count, (number + 1) / count).progress
+            whole = Survey(
+                cloud, None, ground, no_progress if side_by_side else own, report=not number
             )
-            yield survey.whole(job.buffer, job.buffer_ends)
+            return cloud.frame, whole.whole(job.buffer, job.buffer_ends)
+
+        for done, (frame, plot) in enumerate(
+            map_tasks(survey, range(count), threads=side_by_side), 1
+        ):
+            self.frames.append(frame)
+            yield plot
+            run.progress(done / count)
 
     def measure(
         self, settings: Settings, deepen: Deepen | None = None, run: Run | None = None
@@ -145,6 +152,11 @@ class PlotSet:
 
     def write(self, columns: dict[str, Any], path: Path, **provenance: str) -> None:
         write_layer(self.layer.with_columns(columns), path, self._run.provenance | provenance)
+
+
+def _is_small_las(paths: list[Path]) -> bool:
+    is_las = all(path.suffix.lower() in (".las", ".laz") for path in paths)
+    return is_las and sum(path.stat().st_size for path in paths) < 10_000_000
 
 
 def _log_scale(forests: list[bool], settings: Settings) -> None:

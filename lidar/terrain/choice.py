@@ -55,13 +55,14 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
     heights = terrain.heights(scan.sample, rows=scan.sample_cells)
     terrain.is_surface = is_surface(scan, heights)
     terrain.top = top = check_heights(cloud, terrain)
-    terrain.is_buried = are_buried(np.nanpercentile(heights[:: len(heights) // 5000 + 1], 5), top)
+    low = float(np.nanpercentile(heights[:: len(heights) // 5000 + 1], 5))
+    terrain.is_buried = are_buried(low, top)
     if ground.is_zero and top > TALLEST_CANOPY:
         raise PhytomassError(
             f"GROUND is zero, but Z in {cloud.name} reaches {top:,.0f} m, so it is elevation and "
             "not height. Leave GROUND at auto."
         )
-    floor = terrain.heights(scan.lowest)
+    floor = terrain.heights(scan.lowest, rows=scan.pyramid.levels[0].of_cell)
     terrain.set_roofs(roofs(scan, floor, terrain.is_surface is False))
     terrain.is_guess = terrain.support.is_guess(1.5 * scan.mean_around(floor + scan.thickness, 4))
     if report:

@@ -38,6 +38,7 @@ def _raised_soil(scan: Scan, usable: Mask, seen: Mask, heights: Array) -> Mask:
     cells = scan.pyramid.levels[0]
     coplanar = usable & (cells.within(heights, 0.025).sum(axis=1) > 4)
     likely = (coplanar | (scan.cells.depth_of_four < 0.05)) & ~seen & (heights > 2 * MARGIN)
+    likely &= cells.count_neighbours(seen) < 2  # where soil is seen all round, it is no bed
     if (likely & (cells.count_neighbours(likely) > 2)).mean() < 0.005:  # leaves do so only singly
         return np.zeros_like(seen)
     loose = loose_floor(scan, usable) | coplanar

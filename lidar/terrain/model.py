@@ -85,8 +85,8 @@ class Terrain:
         return np.asarray(_heights(self._table, rows, xyz, origin)[0])
 
     def elevations(self, xy: Array, rows: NDArray[np.int32]) -> Array:
-        own = self._table[rows]
-        return np.asarray(own[:, 2] + ((xy - own[:, :2]) * own[:, 3:5]).sum(axis=1))
+        x, y, z, east, north = self._table[:, :5].take(rows, axis=0).T
+        return np.asarray(z + (xy[:, 0] - x) * east + (xy[:, 1] - y) * north)
 
     @property
     def support(self) -> Support:

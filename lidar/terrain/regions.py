@@ -56,7 +56,7 @@ def _misfits(scan: Scan, blocks: Level, heights: Array, usable: Mask) -> Array:
 
 def plateaus(scan: Scan, heights: Array, usable: Mask) -> Mask:
     """Cells on a wide, smooth canopy. `heights` are above the land's general trend."""
-    if scan.size > 1:  # too coarse to show a step
+    if scan.size > 1 or scan.has_trees.all():  # too coarse, or too rough, to show a step
         return np.zeros_like(usable)
     blocks = scan.pyramid.level(1)
     bottoms, found = blocks.least(heights, usable), np.zeros(len(blocks), bool)

@@ -35,8 +35,12 @@ class Scan:
     def measured_from(self, terrain: Terrain) -> "Scan":
         """The same scan, with heights above `terrain` for elevations."""
         lowest, sample, ground = (
-            np.c_[points[:, :2], terrain.heights(points)]
-            for points in (self.lowest, self.sample, self.ground)
+            np.c_[points[:, :2], terrain.heights(points, rows=cells.astype(np.int32, copy=False))]
+            for points, cells in (
+                (self.lowest, self.pyramid.levels[0].of_cell),
+                (self.sample, self.sample_cells),
+                (self.ground, self.ground_cells),
+            )
         )
         known = np.isfinite(ground[:, 2])
         cells = self.ground_cells[known]
