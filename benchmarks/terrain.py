@@ -151,7 +151,9 @@ def casselton(filters: list[str]) -> Iterator[list[str]]:
         for terrain in (None, folder / "dsm/2021-05-11.tif"):
             found.append(ours(input=flight, plots=folder / "plots.gpkg", terrain=terrain))
         found += [by_plot(xyz, above_filter(xyz, *FILTERS[each]), polygons) for each in filters]
-        yield [flight.stem, *(f"{h.mean():.3f}, {np.corrcoef(h, ruler)[0, 1]:.3f}" for h in found)]
+        with np.errstate(invalid="ignore"):  # a filter may leave no crop at all
+            fits = [f"{h.mean():.3f}, {np.corrcoef(h, ruler)[0, 1]:.3f}" for h in found]
+        yield [flight.stem, *fits]
 
 
 def amazon(filters: list[str]) -> Iterator[list[str]]:
