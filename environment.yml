@@ -14,13 +14,16 @@ dependencies:
   - rasterio >=1.4
   - shapely >=2.1
   - pyogrio >=0.10
+  - libgdal-core >=3.9
   - pyarrow-core
   - pyproj
   - safetensors
   - filelock
+  - charset-normalizer
+  - pillow
   - matplotlib-base
   - sqlite >=3.46  # or a very old one may be chosen, which overwrites libsqlite's library
   - pip:
-      - pykdtree
+      - pykdtree  # on macOS take conda-forge's, as `setup` does: this brings a second OpenMP
       - embreex
       - laszip

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from .. import PhytomassError, __version__
+from .hosting import hosted
 from .parameters import INPUT_PATHS, Kind, Parameter
+from .protection import with_sources
 from .staging import StagedOutput
 
 Progress = Callable[[float], None]
@@ -25,6 +27,7 @@ class Run:
     progress: Progress
     provenance: dict[str, str]
     protect: Callable[[Iterable[Path]], None]  # names files that no output may replace
+    outputs: Mapping[str, StagedOutput]
 
     def part(self, start: float, stop: float) -> Run:
         return replace(self, progress=lambda share: self.progress(start + share * (stop - start)))
@@ -79,23 +82,30 @@ class Algorithm:
         inputs += [path for p, value in given if p.kind is Kind.LAYERS for path in value]
         try:
             with ExitStack() as stack:
-                outputs = {p.name: StagedOutput(p, path) for p, path in given if p.is_output}
+                outputs = {
+                    p.name: StagedOutput(p, path, cls.id()) for p, path in given if p.is_output
+                }
                 if len({output.target for output in outputs.values()}) < len(outputs):
                     raise PhytomassError("Two outputs have the same path. Give each its own.")
 
                 def protect(paths: Iterable[Path]) -> None:
                     for path in paths:
-                        for output in outputs.values():
-                            output.protect(Path(str(path).partition("|layername=")[0]))
+                        for file in with_sources(Path(str(path).partition("|layername=")[0])):
+                            for output in outputs.values():
+                                output.protect(file)
 
                 protect([*inputs, *map(Path, protected)])
                 staged: dict[str, Any] = {
                     name: stack.enter_context(o) for name, o in outputs.items()
                 }
-                run = Run(progress or (lambda share: None), _provenance(cls.id(), given), protect)
+                run = Run(
+                    progress or (lambda share: None), _provenance(cls.id(), given), protect, outputs
+                )
                 results = replace(job, **staged).run(run)
                 moves = {name: output.plan() for name, output in outputs.items()}
-                written = {name: output.commit(moves[name]) for name, output in outputs.items()}
+                with ExitStack() as undo:
+                    written = {name: o.commit(moves[name], undo) for name, o in outputs.items()}
+                    undo.pop_all()
         except OSError as error:
             where = f" ({error.filename})" if error.filename else ""
             raise PhytomassError(
@@ -113,7 +123,7 @@ class Algorithm:
     @classmethod
     def as_function(cls) -> Callable[..., Results]:
         def function(*, progress: Progress | None = None, **values: Any) -> Results:
-            return cls.execute(values, progress)
+            return hosted(lambda: cls.execute(values, progress))
 
         keyword, nothing = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
         keywords = [

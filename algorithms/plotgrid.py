@@ -14,11 +14,16 @@ class PlotGrid(Algorithm):
 
     Go round the trial: rows are counted from corner 1 towards corner 2, and ranges from corner 1
     towards corner 4. Given the cloud, a grid that is up to 60 cm and 2° off snaps onto the canopy.
+    One that then fits poorly, or would fit better a whole plot over, is refused.
     """
 
     title = "Plot grid"
     group = PLOTS
-    figures = {"shift": "Shift by snapping (m)", "turn": "Turn by snapping (degrees)"}
+    figures = {
+        "shift": "Shift by snapping (m)",
+        "turn": "Turn by snapping (degrees)",
+        "fit": "Fit to the canopy, from 0 for chance to 1",
+    }
 
     corners: Path | None = declare(
         Kind.LAYER, "Corners", "Four points, or one polygon with four corners."

@@ -118,7 +118,7 @@ def simulated(seed: int, filters: list[str]) -> Iterator[list[str]]:
         xyz, corners = np.concatenate([p.xyz for p in plots]), np.array([p.corners for p in plots])
         polygons = shapely.polygons(corners)
         truth = by_plot(xyz, xyz[:, 2] - land(xyz[:, :2]), polygons)
-        write_cloud(OUT / "scan.las", on_the_map(xyz))
+        write_cloud(OUT / "scan.las", on_the_map(xyz), {})
         layer = new_layer("plots", shapely.polygons(on_the_map(corners)), CRS, {"truth": truth})
         (OUT / "plots.gpkg").unlink(missing_ok=True)
         write_layer(layer, OUT / "plots.gpkg", {})

@@ -1,11 +1,11 @@
 """Rows grouped by an integer key, in memory up to a budget and in a scratch file beyond it."""
 
-import tempfile
-import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from .scratch import Scratch
 
 MEMORY_BUDGET = 400_000_000  # bytes
 
@@ -17,8 +17,7 @@ class Buckets:
         self._dtype, self._budget = np.dtype(dtype), budget
         self._batches: list[NDArray[Any] | int] = []  # the rows, or their place in the file
         self._runs = [np.empty((0, 4), np.int64)]  # key, batch, start, length
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (nameless, so a kill leaves nothing)
-        weakref.finalize(self, self._file.close)
+        self._scratch = Scratch()
 
     def add(
         self,
@@ -37,9 +36,7 @@ class Buckets:
         batch = np.full(len(starts), len(self._batches))
         self._runs.append(np.c_[keys[starts], batch, starts, np.diff(starts, append=len(keys))])
         self._budget -= rows.nbytes
-        self._batches.append(rows if self._budget >= 0 else self._file.tell())
-        if self._budget < 0:
-            self._file.write(rows.view(np.uint8).data)
+        self._batches.append(rows if self._budget >= 0 else self._scratch.append(rows))
 
     def _index(self) -> NDArray[np.int64]:
         if len(self._runs) > 1:
@@ -62,8 +59,7 @@ class Buckets:
         for _, batch, start, length in runs.tolist():
             stored, target = self._batches[batch], rows[filled : filled + length]
             if isinstance(stored, int):
-                self._file.seek(stored + start * self._dtype.itemsize)
-                self._file.readinto(target.view(np.uint8).data)
+                self._scratch.read_into(target, stored + start * self._dtype.itemsize)
             else:
                 target.view(np.uint8)[:] = stored[start : start + length].view(np.uint8)
             filled += length

@@ -20,6 +20,7 @@ from .las import EVERYTHING, GEOMETRY, CloudFile, Fields, reading
 from .other_formats import ConvertedFile
 from .raster_files import RasterFile
 from .sources import open_file, refuse_repeats
+from .tile_buffers import TileBuffers
 
 PLANT, GROUND, BUILT, NOISE, PAVED = range(5)  # PLANT takes in the unclassified, and PAVED water
 _KINDS = np.full(256, PLANT, np.uint8)
@@ -40,6 +41,7 @@ class Cloud:
     files: list[CloudFile]
     frame: Frame
     classified_only: bool = False  # classes 0 and 1 count as noise
+    skips_buffers: bool = False  # a point that an earlier file had is left out
 
     @property
     def name(self) -> str:
@@ -92,16 +94,45 @@ class Cloud:
     def chunks(
         self, progress: Progress = no_progress, wanted: Fields = GEOMETRY
     ) -> Iterator[Chunk]:
-        checks = map(_BoundsCheck, self.files, self.boxes())
-        decoded = ((check, records) for check in checks for records in check.file.records(wanted))
+        checks = enumerate(map(_BoundsCheck, self.files, self.boxes()))
+        decoded = ((n, check, part) for n, check in checks for part in check.file.records(wanted))
+        buffers = TileBuffers(self.boxes()) if self.skips_buffers and len(self.files) > 1 else None
         done, count = 0, self.count
         kinds = _CLASSIFIED_KINDS if self.classified_only else _KINDS
-        for check, records in read_ahead(decoded):
+        for number, check, records in read_ahead(decoded):
             chunk, seen = _to_chunk(records, self.frame, kinds)
             check.add(chunk.xyz, seen)
-            yield chunk
+            if not done and not self.pixel:
+                _refuse_rounded(records, self.name, self.frame.units[0])
+            if buffers:
+                kept = ~buffers.repeated(number, chunk.xyz, chunk.kinds != NOISE)
+                if not kept.all():
+                    chunk = Chunk(records[kept], chunk.xyz[kept], chunk.kinds[kept])
+            if len(chunk.xyz):
+                yield chunk
             done += len(records)
             progress(done / count)
+
+
+def _refuse_rounded(records: laspy.ScaleAwarePointRecord, name: str, unit: float) -> None:
+    """Map coordinates that went through float32 are in steps of up to a metre."""
+    some = records[:2000]
+    xy = np.c_[some.x, some.y]
+    steps = np.spacing(np.abs(xy).min(axis=0).astype(np.float32))
+    axis = int(steps.argmax())
+    step, scale = float(steps[axis]), float(some.scales[axis])
+    if len(xy) < 100 or step * unit < 0.1 or scale > step / 4:
+        return
+    if np.abs(xy[:, axis] - np.round(xy[:, axis] / step) * step).max() > scale:
+        return
+    # A true grid has one point in each place, and is no finer one way than the other.
+    is_finer = (np.diff(np.unique(xy[:, 1 - axis])) < 0.5 * step).any()
+    places, points = (len(np.unique(each, axis=0)) for each in (xy, np.c_[xy, some.z]))
+    if is_finer or 1 < places < 0.9 * points:
+        raise PhytomassError(
+            f"The {'xy'[axis]} coordinates of {name} are rounded to {step:g}, as happens in "
+            "float32. Export it again in double precision, or less an offset."
+        )
 
 
 def open_cloud(
@@ -113,6 +144,7 @@ def open_cloud(
     plots_crs: pyproj.CRS | None = None,
     allow_empty: bool = False,
     holds_heights: bool = False,
+    skips_buffers: bool = True,
 ) -> Cloud:
     """With `holds_heights`, a raster's zeros are bare soil and never nodata."""
     opened = [open_file(path, keep_zeros=holds_heights, keep_crs=bool(crs)) for path in paths]
@@ -122,7 +154,9 @@ def open_cloud(
     if not merge and files:
         refuse_repeats(files)
     files = files or opened
-    return Cloud(files, find_frame(files, parse_crs(crs), units, plots_crs))
+    return Cloud(
+        files, find_frame(files, parse_crs(crs), units, plots_crs), skips_buffers=skips_buffers
+    )
 
 
 class _BoundsCheck:

@@ -10,7 +10,7 @@ import lazrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.parallel import batches
+from ..models.parallel import batches, was_forked
 from .common import Array
 from .las import CHUNK, EVERYTHING, GEOMETRY, CloudFile, Fields, LasFile, reading
 from .laz.chunks import read_geometry
@@ -62,7 +62,7 @@ def window(
     Any other file comes back whole. So does one whose index does not match its points, and with
     `needs_ground` one that has no class 2.
     """
-    if not isinstance(file, LasFile):
+    if not isinstance(file, LasFile) or was_forked():  # lazrs reads nodes only on its threads
         return file
     cubes, pages = file.header.vlrs.get("CopcInfoVlr"), file.header.evlrs
     index = b"".join(page.bytes for page in pages.get("CopcHierarchyVlr")) if pages else b""

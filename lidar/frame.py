@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-import laspy
 import numpy as np
 import pyproj
 from pyproj.exceptions import CRSError
+from pyproj.network import is_network_enabled, set_network_enabled
 
 from .. import PhytomassError
 from .common import Array, log
 from .las import CloudFile
+from .las_crs import read_crs, stated_units
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
-_EPSG_UNITS = {9001: 1.0, 9002: METRES["ft"], 9003: METRES["us-ft"], 1033: 0.01, 1025: 0.001}
-_XY_UNIT_KEY, _Z_UNIT_KEY = 3076, 4099
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,14 @@ class Frame:
     crs_unit: float  # metres in a unit of the CRS; differs from the file's if UNITS says so
     assumed: bool  # nothing said that the file is in metres
 
-    def from_map(self, xy: Array, crs: pyproj.CRS | None) -> Array:
-        """Local metres of map coordinates. With no CRS, they are taken to be the file's own."""
+    def from_map(self, xy: Array, crs: pyproj.CRS | None, *, report: bool = False) -> Array:
+        """Local metres of map coordinates. With no CRS, they are taken to be the file's own.
+
+        With `report`, the log gives the accuracy of any transformation.
+        """
         if crs is None:
             return (xy - self.origin[:2]) * self.units[:2]
-        xy = _transform(xy, crs, self.crs)
+        xy = _transform(xy, crs, self.crs, report=report)
         return xy * self.crs_unit - self.origin[:2] * self.units[:2]
 
     def to_map(self, xy: Array, crs: pyproj.CRS | None) -> Array:
@@ -40,16 +42,39 @@ class Frame:
         return _transform(in_file * (self.units[0] / self.crs_unit), self.crs, crs)
 
 
-def _transform(xy: Array, source: pyproj.CRS | None, target: pyproj.CRS | None) -> Array:
+def _transform(
+    xy: Array, source: pyproj.CRS | None, target: pyproj.CRS | None, *, report: bool = False
+) -> Array:
     if source is None or target is None or source.to_2d().equals(target.to_2d()):
         return xy
+    # conda turns PROJ's network on. Grids that are installed are still used.
+    was_online = is_network_enabled()
+    set_network_enabled(False)
     try:
         transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+        moved = np.column_stack(transformer.transform(xy[:, 0], xy[:, 1]))
+        if report and np.isfinite(moved).any():
+            _report(source, target, transformer)
     except pyproj.ProjError:
         raise PhytomassError(
             f"Nothing converts {crs_name(source)} to {crs_name(target)}. Set CRS."
         ) from None
-    return np.column_stack(transformer.transform(xy[:, 0], xy[:, 1]))
+    finally:
+        set_network_enabled(was_online)
+    return moved
+
+
+def _report(source: pyproj.CRS, target: pyproj.CRS, transformer: pyproj.Transformer) -> None:
+    # Where there are several operations, PROJ chooses among them by place.
+    used = transformer if transformer.accuracy >= 0 else transformer.get_last_used_operation()
+    accuracy = f"to within {used.accuracy:g} m" if used.accuracy > 0 else "exactly"
+    (log.info if used.accuracy == 0 else log.warning)(
+        "%s is converted to %s %s (%s).",
+        crs_name(source),
+        crs_name(target),
+        accuracy if used.accuracy >= 0 else "with an unknown accuracy",
+        used.description,
+    )
 
 
 def crs_name(crs: pyproj.CRS | None) -> str:
@@ -68,7 +93,7 @@ def parse_crs(text: str | None) -> pyproj.CRS | None:
 
 def file_crs(file: CloudFile) -> pyproj.CRS | None:
     try:
-        crs = file.header.parse_crs()
+        crs = read_crs(file.header)
     except CRSError:
         log.warning("%s has a CRS that cannot be parsed; it is taken to have none.", file.path.name)
         return None
@@ -79,20 +104,6 @@ def file_crs(file: CloudFile) -> pyproj.CRS | None:
             f"{file.path.name} is geocentric, so Z is not up. Reproject it, or set CRS."
         )
     return None if crs is None or crs.is_geocentric else crs
-
-
-def _unit_keys(header: laspy.LasHeader) -> dict[int, float]:
-    if (
-        any(record.string for record in header.vlrs.get("WktCoordinateSystemVlr"))
-        and header.global_encoding.wkt
-    ):
-        return {}
-    return {
-        key.id: _EPSG_UNITS[key.value_offset]
-        for record in header.vlrs.get("GeoKeyDirectoryVlr")
-        for key in record.geo_keys
-        if key.id in (_XY_UNIT_KEY, _Z_UNIT_KEY) and key.value_offset in _EPSG_UNITS
-    }
 
 
 def unit_name(metres: float) -> str:
@@ -121,23 +132,36 @@ def find_frame(
         raise PhytomassError(
             f"{name} is in degrees ({crs_name(crs)}). Reproject it to a projected CRS, such as UTM."
         )
-    keys = {key: unit for file in files for key, unit in _unit_keys(file.header).items()}
-    assumed = crs is None and not units and _XY_UNIT_KEY not in keys
+    keys = zip(*(stated_units(file.header) for file in files), strict=True)
+    key_across, key_up = (next(filter(None, each), None) for each in keys)
+    assumed = crs is None and not units and not key_across
+    if crs is None and not units and _look_like_degrees(files):
+        raise PhytomassError(
+            f"{name} states no CRS, and its x and y look like degrees. Reproject it to a projected "
+            "CRS, such as UTM."
+        )
     if crs is None and plots_crs is not None and not plots_crs.is_geographic:
         crs = plots_crs
     axes = [axis.unit_conversion_factor for axis in crs.axis_info] if crs else []
-    across = axes[0] if axes else keys.get(_XY_UNIT_KEY, 1.0)
-    if not (units or stated) and abs(keys.get(_XY_UNIT_KEY, across) / across - 1) > 1e-4:
+    across = axes[0] if axes else key_across or 1.0
+    if key_across and not (units or stated) and abs(key_across / across - 1) > 1e-4:
         raise PhytomassError(
             f"{name} contradicts itself: {crs_name(crs)} is in {unit_name(across)}, but its unit "
-            f"key says {unit_name(keys[_XY_UNIT_KEY])}. Set UNITS to the true one."
+            f"key says {unit_name(key_across)}. Set UNITS to the true one."
         )
-    up = axes[2] if len(axes) > 2 else keys.get(_Z_UNIT_KEY, across)
+    up = axes[2] if len(axes) > 2 else key_up or across
     sizes = np.full(3, METRES[units]) if units else np.array([across, across, up])
     crs_unit = axes[0] if axes else sizes[0]
     origin = np.min([file.header.mins for file in files], axis=0)
     stretch = _mercator_stretch(crs, origin[:2] * sizes[0] / crs_unit)
     return Frame(crs, origin, sizes / [stretch, stretch, 1], crs_unit / stretch, assumed)
+
+
+def _look_like_degrees(files: list[CloudFile]) -> bool:
+    """Nothing that is scanned is fifty times as tall as it is wide."""
+    corners = np.array([[file.header.mins, file.header.maxs] for file in files])
+    *across, up = np.ptp(corners, axis=(0, 1))
+    return bool(np.abs(corners[..., :2]).max() <= 360 and 0 < 50 * max(across) < up)
 
 
 def _mercator_stretch(crs: pyproj.CRS | None, xy: Array) -> float:

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import PhytomassError
-from ..models.parallel import core_count
+from ..models.parallel import core_count, was_forked
 from .laz.chunks import read_geometry
 
 # Small enough to stay near the cache, with two of LAZ's usual 50,000-point chunks for each core.
 CHUNK = 100_000 * min(max(core_count(), 4), 16)
+_MOST_PADDING = 2**20  # bytes, all alike, that some writers leave after the last point
 _CHUNK_ROW = np.dtype([("at", "i8"), ("bytes", "i8"), ("points", "i8")])
 
 
@@ -57,6 +58,10 @@ def reading(path: Path) -> Iterator[None]:
         raise PhytomassError(f"Cannot read {path}: {cause}") from error
 
 
+def laz_backend() -> laspy.LazBackend:
+    return laspy.LazBackend.Lazrs if was_forked() else laspy.LazBackend.LazrsParallel
+
+
 class LasFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -94,7 +99,7 @@ class LasFile:
 
     def _whole_records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
         left = self.count
-        with laspy.open(self.path) as reader:
+        with laspy.open(self.path, laz_backend=laz_backend()) as reader:
             while left:
                 points = reader.read_points(CHUNK)
                 if len(points) != min(left, CHUNK):
@@ -158,7 +163,11 @@ def _room_for_points(
     if not header.are_points_compressed:
         after = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
         room = (min([size, *(at for at in after if at >= start)]) - start) // width
-        return room, room
+        if not 0 < room - header.point_count <= _MOST_PADDING // width:
+            return room, room
+        stream.seek(start + header.point_count * width)
+        spare = stream.read((room - header.point_count) * width)
+        return header.point_count if len(set(spare)) == 1 else room, room
     layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
     most, full = int(chunks["points"].sum()), int(chunks["points"][:-1].sum())
     if layout.uses_variable_size_chunks() or not len(chunks):

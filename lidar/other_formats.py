@@ -1,7 +1,6 @@
 """Every format but LAS, parsed once into scratch space and then served as LAS records."""
 
-import tempfile
-import weakref
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,14 +11,17 @@ import pyproj
 from .. import PhytomassError
 from .common import log
 from .las import CHUNK, EVERYTHING, Fields, reading
-from .text_cloud import Columns, read_text
+from .las_crs import write_crs
+from .literal_paths import plain_input
+from .pts import read_pts
+from .scratch import Scratch
+from .text_cloud import Columns, parse_text, text_lines
 
 TEXT_SUFFIXES = (".txt", ".xyz", ".csv", ".asc", ".tsv")
 PDAL_READERS = {
     ".e57": "e57",
     ".ply": "ply",
     ".pcd": "pcd",
-    ".pts": "pts",
     ".ptx": "ptx",
     ".json": "ept",
 }
@@ -30,15 +32,15 @@ class ConvertedFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._crs = ""
-        self._scratch = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
-        weakref.finalize(self, self._scratch.close)
-        self._batches: list[int] = []
+        self._scratch = Scratch()
+        self._batches: list[tuple[int, np.dtype, int]] = []  # the place, layout and count of each
         self._low: dict[str, float] = {}
         self._high: dict[str, float] = {}
         self._fractional: set[str] = set()
         count = dropped = 0
         with reading(path):
             for columns in self._read():
+                columns = _without_prefixes(columns)
                 finite = np.isfinite(columns["x"] + columns["y"] + columns["z"])
                 count, dropped = count + int(finite.sum()), dropped + int((~finite).sum())
                 if finite.any():
@@ -51,7 +53,9 @@ class ConvertedFile:
     def _read(self) -> Iterator[Columns]:
         suffix = self.path.suffix.lower()
         if suffix in TEXT_SUFFIXES:
-            yield from read_text(self.path)
+            yield from parse_text(text_lines(self.path), self.path.name)
+        elif suffix == ".pts":
+            yield from read_pts(self.path)
         elif suffix == ".npy":
             array = np.load(self.path, mmap_mode="r", allow_pickle=False)
             if not array.dtype.names and (array.ndim != 2 or not 3 <= array.shape[1] <= 64):
@@ -59,18 +63,19 @@ class ConvertedFile:
             for start in range(0, len(array), CHUNK):
                 yield _columns(np.array(array[start : start + CHUNK]))
         else:
-            reader = require_pdal(f"Reading {self.path.name}").Reader
-            pipeline = reader(
-                str(self.path.absolute()), type=f"readers.{PDAL_READERS[suffix]}"
-            ).pipeline()
-            if pipeline.streamable:
-                source = pipeline.iterator(chunk_size=CHUNK)
-                yield from map(_columns, source)
-            else:
-                source = pipeline
-                pipeline.execute()
-                yield from map(_columns, pipeline.arrays)
-            self._crs = next(iter(source.metadata["metadata"].values())).get("spatialreference", "")
+            with plain_input(self.path) as path:
+                yield from self._read_with_pdal(path, PDAL_READERS[suffix])
+
+    def _read_with_pdal(self, path: Path, kind: str) -> Iterator[Columns]:
+        pdal = require_pdal(f"Reading {self.path.name}")
+        source = pipeline = pdal.Reader(str(path), type=f"readers.{kind}").pipeline()
+        if pipeline.streamable:
+            source = pipeline.iterator(chunk_size=CHUNK)
+            yield from map(_columns, source)
+        else:
+            pipeline.execute()
+            yield from map(_columns, pipeline.arrays)
+        self._crs = next(iter(source.metadata["metadata"].values())).get("spatialreference", "")
 
     def _keep(self, columns: Columns) -> None:
         for name, values in columns.items():
@@ -78,9 +83,8 @@ class ConvertedFile:
             self._high[name] = max(self._high.get(name, -np.inf), float(np.fmax.reduce(values)))
             if values.dtype.kind == "f" and (values != np.round(values)).any():
                 self._fractional.add(name)
-        self._batches.append(self._scratch.tell())
-        for name in self._low:
-            np.save(self._scratch, columns[name])
+        rows = np.rec.fromarrays([columns[name] for name in self._low])
+        self._batches.append((self._scratch.append(rows), rows.dtype, len(rows)))
 
     def _describe(self, count: int) -> tuple[laspy.LasHeader, dict[str, str]]:
         """A header that holds every column, and the dimension that each goes to."""
@@ -92,7 +96,7 @@ class ConvertedFile:
         header.offsets = np.floor(low)
         header.scales = 10 ** np.ceil(np.log10(np.maximum((high - low + 1) / 2e9, 1e-5)))
         if self._crs:
-            header.add_crs(pyproj.CRS(self._crs))
+            write_crs(header, pyproj.CRS(self._crs))
         dimensions = {}
         for name in [name for name in self._low if name not in ("x", "y", "z")]:
             standard = _LAS_NAMES.get(name.lower().replace("_", "").replace(" ", ""), "")
@@ -114,15 +118,25 @@ class ConvertedFile:
         return whole and bool(room.min <= self._low[name] and self._high[name] <= room.max)
 
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
-        for position in self._batches:
-            self._scratch.seek(position)
-            columns = {name: np.load(self._scratch) for name in self._low}
+        for place, layout, count in self._batches:
+            self._scratch.read_into(rows := np.empty(count, layout), place)
+            columns = {name: rows[f"f{column}"] for column, name in enumerate(self._low)}
             points = laspy.ScaleAwarePointRecord.zeros(len(columns["x"]), header=self.header)
             points.x, points.y, points.z = (columns[axis].astype(float) for axis in "xyz")
             points.return_number[:] = points.number_of_returns[:] = 1
             for name, dimension in self._dimensions.items():
                 points[dimension] = columns[name].astype(np.asarray(points[dimension]).dtype)
             yield points
+
+
+def _without_prefixes(columns: Columns) -> Columns:
+    """CloudCompare calls a field `scalar_Classification`. The bare name is used if it is free."""
+    bare = {name: re.sub(r"(?i)^scalar_(?=..)", "", name) for name in columns}
+    taken = [name.lower() for name in bare.values()]
+    return {
+        bare[name] if taken.count(bare[name].lower()) == 1 else name: values
+        for name, values in columns.items()
+    }
 
 
 def _columns(array: np.ndarray) -> Columns:

@@ -45,7 +45,7 @@ def local_polygons(
     """In local metres, less `border` at the sides and `ends` at the ends. Empty where none is left."""
 
     def move(xy: Array) -> Array:
-        moved = cloud.frame.from_map(xy, plots.crs)
+        moved = cloud.frame.from_map(xy, plots.crs, report=True)
         return np.nan_to_num(moved, nan=1e9, posinf=1e9, neginf=-1e9)
 
     # GeoJSON that names no CRS is read as degrees even where it holds local metres; its areas tell.

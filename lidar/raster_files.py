@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .common import Array, log
 from .las import CHUNK, EVERYTHING, Fields, reading
+from .las_crs import write_crs
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".img", ".sdat", ".nc", ".grd", ".bil")
 _FILL_VALUES = (-999, -9999, 9999, -32767, -32768, 32767, 65535, -99999)
@@ -83,10 +84,10 @@ class RasterFile:
         """A raster in degrees is moved to its UTM zone, unless `keep_crs` says its CRS is wrong."""
         import rasterio  # slow to import, and most jobs have no raster
 
-        self.path, self._open = path, rasterio.open
+        self.path, self._open = path, lambda: rasterio.open(path.absolute())
         self._splits = 1
         self._to_utm: pyproj.Transformer | None = None
-        with reading(path), rasterio.open(path) as raster:
+        with reading(path), self._open() as raster:
             if raster.transform.is_identity:
                 raise ValueError("it is not georeferenced, so the size of its pixels is unknown.")
             self._band = ElevationBand(raster, ("surface", "height"), keep_zeros=keep_zeros)
@@ -94,7 +95,7 @@ class RasterFile:
             self._block = raster.block_shapes[0]
             crs = pyproj.CRS(raster.crs.to_wkt()) if raster.crs else None
             if crs and crs.is_geographic and not keep_crs:
-                longitude, latitude = raster.lnglat()
+                longitude, latitude = raster.xy(raster.height // 2, raster.width // 2)
                 zone = int((longitude + 180) // 6) % 60 + 1
                 utm = pyproj.CRS((32600 if latitude >= 0 else 32700) + zone)
                 self._to_utm = pyproj.Transformer.from_crs(crs.to_2d(), utm, always_xy=True)
@@ -131,7 +132,7 @@ class RasterFile:
         header.mins, header.maxs = np.r_[low, middle], np.r_[high - 1e-6 * (high - low), middle]
         header.point_count = rows * columns
         if crs:
-            header.add_crs(crs)
+            write_crs(header, crs)
         return header
 
     def _windows(self) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
@@ -146,7 +147,7 @@ class RasterFile:
 
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
         splits, header = self._splits, self.header
-        with reading(self.path), self._open(self.path) as raster:
+        with reading(self.path), self._open() as raster:
             for window in self._windows():
                 values = self._band.read(raster, window).repeat(splits, 0).repeat(splits, 1)
                 rows, columns = np.nonzero(np.isfinite(values))

@@ -169,7 +169,7 @@ def write_patches(
 def sample_raster(path: Path, frame: Frame, xy: Array) -> Array:
     """Bilinear elevations at local metres, in the cloud's unit of Z; NaN outside and in nodata."""
     values = np.full(len(xy), np.nan)
-    with reading(path), rasterio.open(path) as raster:
+    with reading(path), rasterio.open(path.absolute()) as raster:
         band = ElevationBand(raster, ("terrain",))
         crs = pyproj.CRS(raster.crs.to_wkt()) if raster.crs else None
         a, b, c, d, e, f = (~raster.transform)[:6]

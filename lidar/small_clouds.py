@@ -18,22 +18,23 @@ import numpy as np
 from laspy.vlrs.known import LasZipVlr
 from numpy.typing import NDArray
 
-from ..models.parallel import batches
+from ..models.parallel import batches, was_forked
 from .las import CHUNK
-from .writing import cloud_writer, needs_laszip
+from .writing import claim_no_extremes, cloud_writer, needs_laszip
 
 Named = tuple[Path, NDArray[Any]]
 
 
 def write_laz_files(header: laspy.LasHeader, clouds: Iterable[Named]) -> None:
     """Each cloud is a path and at least one record in the layout of `header`."""
-    if needs_laszip(header):
+    if needs_laszip(header) or was_forked():
         for path, records in clouds:
             with cloud_writer(path, header) as writer:
                 writer.write(records)
         return
     header, layout = copy.deepcopy(header), _layout(header, variable=False)
     header.are_points_compressed = True
+    claim_no_extremes(header)
     header.vlrs.append(LasZipVlr(layout.record_data()))
     size = layout.chunk_size()
     for batch in batches(clouds, lambda cloud: len(cloud[1]), CHUNK):

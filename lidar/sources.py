@@ -1,6 +1,7 @@
 """Which files an INPUT stands for."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from .other_formats import PDAL_READERS, TEXT_SUFFIXES, ConvertedFile
 from .raster_files import RASTER_SUFFIXES, RasterFile, is_raster
 
 _LAS_SUFFIXES = (".las", ".laz")
-_BINARY_SUFFIXES = (*_LAS_SUFFIXES, ".npy", *(set(PDAL_READERS) - {".json"}))
+_VIRTUAL_SUFFIXES = (".vpc", ".vpz")
+_CLOUD_SUFFIXES = (*_LAS_SUFFIXES, ".npy", ".pts", *(set(PDAL_READERS) - {".json"}))
 
 
 def cloud_name(path: Path) -> str:
@@ -30,10 +32,8 @@ def cloud_paths(source: Path, *, besides: tuple[Path | None, ...] = ()) -> list[
     """
     if not source.exists():
         raise PhytomassError(f"{source} does not exist.")
-    if source.suffix.lower() == ".vpc":
-        with reading(source):
-            features = json.loads(source.read_bytes())["features"]
-            return [source.parent / next(iter(f["assets"].values()))["href"] for f in features]
+    if source.suffix.lower() in _VIRTUAL_SUFFIXES:
+        return _members(source)
     if not is_folder_of_clouds(source):
         return [source / "ept.json" if source.is_dir() else source]
     others = {path.resolve() for path in besides if path}
@@ -45,7 +45,7 @@ def cloud_paths(source: Path, *, besides: tuple[Path | None, ...] = ()) -> list[
         )
     rasters = [path for path in files if is_raster(path)]
     text = [p for p in files if p.suffix.lower() in TEXT_SUFFIXES and not is_raster(p)]
-    clouds = [path for path in files if path.suffix.lower() in _BINARY_SUFFIXES]
+    clouds = [path for path in files if path.suffix.lower() in _CLOUD_SUFFIXES]
     if rasters and not clouds and any(p.suffix.lower() == ".xyz" for p in text):
         clouds, text = text, []  # as where results were saved beside clouds in text
     clouds = clouds or rasters
@@ -59,6 +59,21 @@ def cloud_paths(source: Path, *, besides: tuple[Path | None, ...] = ()) -> list[
     return clouds or text
 
 
+def _members(source: Path) -> list[Path]:
+    """Of a virtual point cloud. A .vpz is one in a zip."""
+    with reading(source):
+        if source.suffix.lower() == ".vpz":
+            with zipfile.ZipFile(source) as archive:
+                names = [name for name in archive.namelist() if name.lower().endswith(".vpc")]
+                if len(names) != 1:
+                    raise ValueError("it should hold one .vpc file.")
+                content = archive.read(names[0])
+        else:
+            content = source.read_bytes()
+        features = json.loads(content)["features"]
+        return [source.parent / next(iter(f["assets"].values()))["href"] for f in features]
+
+
 def open_file(path: Path, *, keep_zeros: bool = False, keep_crs: bool = False) -> CloudFile:
     """The options are those of `RasterFile`."""
     suffix = path.suffix.lower()
@@ -68,9 +83,11 @@ def open_file(path: Path, *, keep_zeros: bool = False, keep_crs: bool = False) -
         return LasFile(path)
     if is_raster(path):
         return RasterFile(path, keep_zeros=keep_zeros, keep_crs=keep_crs)
-    if suffix in (*_BINARY_SUFFIXES, *TEXT_SUFFIXES) or path.name == "ept.json":
+    if suffix in (*_CLOUD_SUFFIXES, *TEXT_SUFFIXES) or path.name == "ept.json":
         return ConvertedFile(path)
-    known = ", ".join(sorted((*_BINARY_SUFFIXES, *TEXT_SUFFIXES, *RASTER_SUFFIXES, ".vpc")))
+    known = ", ".join(
+        sorted((*_CLOUD_SUFFIXES, *TEXT_SUFFIXES, *RASTER_SUFFIXES, *_VIRTUAL_SUFFIXES))
+    )
     raise PhytomassError(
         f"{path} is not a point cloud or a raster. These are read: {known} and ept.json."
     )

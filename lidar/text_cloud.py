@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .common import log
+from .text_encoding import encoding_of
 
 Columns = dict[str, NDArray[Any]]
 
@@ -20,36 +21,43 @@ _AXES = {"easting": "x", "northing": "y", "elevation": "z"}
 _MOST_TITLE_LINES = 100
 
 
-def read_text(path: Path) -> Iterator[Columns]:
+def text_lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as start:
+        encoding = encoding_of(start.read(2**14))
+    with path.open(encoding=encoding) as stream:
+        yield stream.readline().removeprefix("\ufeff")
+        yield from stream
+
+
+def parse_text(text: Iterator[str], name: str) -> Iterator[Columns]:
     """Batches of columns by name, with x, y and z among them."""
-    with path.open(encoding="utf-8-sig") as stream:
-        opening = list(islice(stream, _MOST_TITLE_LINES))
-        start = next((row for row, line in enumerate(opening) if _is_data(line)), None)
-        if start is None:
-            raise ValueError("it has no line of x, y and z numbers near its top.")
-        delimiter = _delimiter(opening[start])
-        first = _cells(opening[start], delimiter)
-        for number, line in enumerate(opening[:start], 1):
-            cells = [] if _is_blank(line) else _cells(line, delimiter)
-            if 2 * sum(bool(cell and _NUMBER.fullmatch(cell)) for cell in cells) > len(cells) > 1:
-                raise ValueError(
-                    f"line {number} is neither a header nor a point: {line.strip()[:60]!r}"
-                )
-        names = _names(opening[:start], delimiter, first)
-        used = [
-            column
-            for column, cell in enumerate(first)
-            if names[column] and (_NUMBER.fullmatch(cell) or cell.lower() in _WORDS)
-        ]
-        if ignored := [name for column, name in enumerate(names) if name and column not in used]:
-            log.warning("%s: columns of text are left out: %s", path.name, ", ".join(ignored))
-        if not {"x", "y", "z"} <= {names[column] for column in used}:
-            raise ValueError(f"line {start + 1} has no numbers for x, y and z.")
-        lines, number = chain(opening[start:], stream), start + 1
-        while batch := list(islice(lines, 250_000)):
-            values = _parse(batch, number, delimiter, len(first), used)
-            yield {names[column]: values[:, index] for index, column in enumerate(used)}
-            number += len(batch)
+    opening = list(islice(text, _MOST_TITLE_LINES))
+    start = next((row for row, line in enumerate(opening) if _is_data(line)), None)
+    if start is None:
+        raise ValueError("it has no line of x, y and z numbers near its top.")
+    delimiter = _delimiter(opening[start])
+    first = _cells(opening[start], delimiter)
+    for number, line in enumerate(opening[:start], 1):
+        cells = [] if _is_blank(line) else _cells(line, delimiter)
+        if 2 * sum(bool(cell and _NUMBER.fullmatch(cell)) for cell in cells) > len(cells) > 1:
+            raise ValueError(
+                f"line {number} is neither a header nor a point: {line.strip()[:60]!r}"
+            )
+    names = _names(opening[:start], delimiter, first)
+    used = [
+        column
+        for column, cell in enumerate(first)
+        if names[column] and (_NUMBER.fullmatch(cell) or cell.lower() in _WORDS)
+    ]
+    if ignored := [each for column, each in enumerate(names) if each and column not in used]:
+        log.warning("%s: columns of text are left out: %s", name, ", ".join(ignored))
+    if not {"x", "y", "z"} <= {names[column] for column in used}:
+        raise ValueError(f"line {start + 1} has no numbers for x, y and z.")
+    lines, number = chain(opening[start:], text), start + 1
+    while batch := list(islice(lines, 250_000)):
+        values = _parse(batch, number, delimiter, len(first), used)
+        yield {names[column]: values[:, index] for index, column in enumerate(used)}
+        number += len(batch)
 
 
 def _delimiter(line: str) -> str | None:

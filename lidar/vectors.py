@@ -1,6 +1,7 @@
 """Vector layers in and out, as Arrow tables, so that every input value is kept as it was."""
 
 import csv
+import json
 import re
 import warnings
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from numpy.typing import NDArray
 from .. import PhytomassError
 from .common import listed, log
 from .las import reading
+from .literal_paths import plain_input, plain_output
+from .text_encoding import encoding_of
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
 # What a spreadsheet would run. Plain labels such as "-N" and "+P" are left as they are.
@@ -101,9 +104,9 @@ def read_layer(source: Path) -> Layer:
     path, layer = split_source(source)
     if not path.exists():
         raise PhytomassError(f"{path} does not exist.")
-    with reading(path):
+    with reading(path), plain_input(path) as file:
         if layer is None:
-            layers = pyogrio.list_layers(path)
+            layers = pyogrio.list_layers(file)
             names = [name for name, kind in layers if kind] or [name for name, _ in layers]
             if len(names) > 1:
                 raise PhytomassError(
@@ -112,12 +115,15 @@ def read_layer(source: Path) -> Layer:
                 )
             layer = names[0]
         # QGIS shows a GeoPackage's key as a field, and it may be the plots' id.
-        own_ids = path.suffix.lower() == ".gpkg" and not pyogrio.read_info(path, layer=layer)[
+        own_ids = path.suffix.lower() == ".gpkg" and not pyogrio.read_info(file, layer=layer)[
             "fid_column"
         ].startswith("_")
-        table = pyogrio.read_arrow(path, layer=layer, return_fids=own_ids, read_geometry=False)[1]
+        table = pyogrio.read_arrow(
+            file, layer, _unstated_encoding(file), return_fids=own_ids, read_geometry=False
+        )[1]
+        table.validate(full=True)  # text that is not in the stated encoding
         # This reader turns curves, such as the circles that QGIS draws, into polygons.
-        meta, _, shapes, _ = pyogrio.raw.read(path, layer=layer, columns=[], return_fids=True)
+        meta, _, shapes, _ = pyogrio.raw.read(file, layer=layer, columns=[], return_fids=True)
         if shapes is None:
             return Layer(path.name, table, np.full(len(table), None))
         geometry = shapely.from_wkb(shapes, on_invalid="fix")
@@ -125,6 +131,20 @@ def read_layer(source: Path) -> Layer:
         if crs is not None and (crs.is_engineering or crs.name.startswith("Undefined")):
             crs = None
         return Layer(path.name, table, geometry, crs)
+
+
+def _unstated_encoding(path: Path) -> str | None:
+    """That of a shapefile's text, if neither a .cpg file nor the table's own header gives it."""
+    table, code_page = (
+        path.with_suffix(end if path.suffix.islower() else end.upper()) for end in (".dbf", ".cpg")
+    )
+    if path.suffix.lower() != ".shp" or code_page.exists() or not table.exists():
+        return None
+    content = table.read_bytes()
+    if content[29:30] != b"\0":
+        return None
+    records = content[int.from_bytes(content[8:10], "little") :].replace(b"\0", b" ")
+    return encoding_of(b" ".join(records.split())).replace("_", "-")
 
 
 def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
@@ -147,30 +167,51 @@ def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
             shapely.MultiPolygon([g]) if isinstance(g, shapely.Polygon) else g for g in geometry
         ]
     kind = "Unknown" if len(kinds) > 1 else next(iter(kinds), "Polygon")
-    options = {".gpkg": {"FID": key, "GEOMETRY_NAME": column}, ".fgb": {"SPATIAL_INDEX": "NO"}}
-    warnings.filterwarnings("ignore", "'crs' was not provided")
+    options = {
+        ".gpkg": {"FID": key, "GEOMETRY_NAME": column},
+        ".fgb": {"SPATIAL_INDEX": "NO"},
+        ".geojson": _geojson_crs(layer.crs),
+    }
+    shapes = pa.array(list(shapely.to_wkb(geometry)), pa.binary())
     try:
-        pyogrio.write_arrow(
-            layer.fields.append_column(
-                column, pa.array(list(shapely.to_wkb(geometry)), pa.binary())
-            ),
-            path,
-            driver=DRIVERS[suffix],
-            geometry_name=column,
-            geometry_type=kind
-            + (" Z" if kind != "Unknown" and shapely.has_z(geometry).any() else ""),
-            crs=layer.crs.to_wkt() if layer.crs else None,
-            layer_metadata=provenance if suffix == ".gpkg" else None,
-            layer_options=options.get(suffix),
-        )
-        # GDAL can close a file on a full disk without a word.
-        written = len(pyogrio.raw.read(path, columns=[])[2])
+        with plain_output(path) as file, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided|Normalized/laundered")
+            pyogrio.write_arrow(
+                layer.fields.append_column(column, shapes),
+                file,
+                layer=path.stem,
+                driver=DRIVERS[suffix],
+                geometry_name=column,
+                geometry_type=kind
+                + (" Z" if kind != "Unknown" and shapely.has_z(geometry).any() else ""),
+                crs=layer.crs.to_wkt() if layer.crs else None,
+                layer_metadata=provenance if suffix == ".gpkg" else None,
+                layer_options=options.get(suffix),
+            )
+            # GDAL can close a file on a full disk without a word.
+            written = len(pyogrio.raw.read(file, columns=[])[2])
+            if suffix == ".shp":
+                _log_shortened(layer.fields.column_names, pyogrio.read_info(file)["fields"], path)
     except RuntimeError as error:
         raise PhytomassError(f"Cannot write {path.name}: {error}") from error
     if written != len(layer):
         raise PhytomassError(
             f"Cannot write {path.name}: {written} of {len(layer)} rows were stored."
         )
+
+
+def _geojson_crs(crs: pyproj.CRS | None) -> dict[str, str]:
+    """GDAL names only a CRS that has an EPSG code, and any other would be read back as degrees."""
+    if crs is not None and crs.to_json_dict().get("id", {}).get("authority") in ("EPSG", "OGC"):
+        return {}
+    name = crs.to_wkt() if crs else 'LOCAL_CS["Undefined",UNIT["metre",1]]'
+    member = {"crs": {"type": "name", "properties": {"name": name}}}
+    return {"FOREIGN_MEMBERS_COLLECTION": json.dumps(member)}
+
+
+def _log_shortened(names: list[str], stored: list[str], path: Path) -> None:
+    if cut := [f"{old} is {new}" for old, new in zip(names, stored, strict=False) if old != new]:
+        log.warning("A shapefile's names are short, so in %s: %s.", path.name, listed(cut, 50))
 
 
 def _is_rising_key(values: list[Any]) -> bool:

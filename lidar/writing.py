@@ -12,13 +12,18 @@ import laspy
 import laszip
 import lazrs
 import numpy as np
+from laspy.point.dims import DimensionInfo
 from laspy.vlrs.vlrlist import VLRList
 from numpy.typing import NDArray
 
 from .. import PhytomassError
+from ..models.parallel import interruptible
 from .cloud import Cloud
 from .common import log
 from .frame import file_crs
+from .las import laz_backend
+from .las_crs import write_crs
+from .literal_paths import plain_input, plain_output
 from .other_formats import require_pdal
 
 _OWN_RECORDS, _KEPT = "Phytomass", "_in"
@@ -50,7 +55,10 @@ def output_header(
                 "joined "
                 f"without losing {', '.join(sorted(lost))}. Convert them to one format."
             )
-    others = {d.name: d for other in headers for d in other.point_format.extra_dimensions}
+    others = _extra_dimensions(headers)
+    own = header.point_format.extra_dimensions
+    if widened := [d.name for d in own if _storage(d) != _storage(others[d.name])]:
+        header.remove_extra_dims(widened)
     # All of ours together are an earlier result, and are replaced. One alone is the user's own.
     if not all(d.name in others and others[d.name].dtype == d.type for d in added):
         for name in others.keys() & {d.name for d in added}:
@@ -70,15 +78,51 @@ def output_header(
         header.offsets = np.round(corners.mean(axis=(0, 1)))
     crs = cloud.frame.crs
     if crs is not None and cloud.frame.crs_unit == cloud.frame.units[0] and not cloud.frame.assumed:
-        own = file_crs(richest)
-        if (own is None or not own.equals(crs)) and (header.point_format.id >= 6 or crs.to_epsg()):
-            header.add_crs(crs)
-    header.vlrs.append(
-        laspy.VLR(
-            _OWN_RECORDS, 1, "How this file was made", json.dumps(provenance).encode()[:65000]
-        )
-    )
+        stated = file_crs(richest)
+        if stated is None or not stated.equals(crs):
+            write_crs(header, crs)
+    header.vlrs.append(provenance_record(provenance))
     return header
+
+
+def provenance_record(provenance: dict[str, str]) -> laspy.VLR:
+    content = json.dumps(provenance).encode()[:65000]
+    return laspy.VLR(_OWN_RECORDS, 1, "How this file was made", content)
+
+
+def _storage(dimension: Any) -> tuple[Any, ...]:
+    scaling = (dimension.scales, dimension.offsets)
+    return dimension.dtype, *(None if each is None else tuple(each) for each in scaling)
+
+
+def _extra_dimensions(headers: list[laspy.LasHeader]) -> dict[str, Any]:
+    """Each by its name. One that the files store differently gets a type that holds them all."""
+    found: dict[str, Any] = {}
+    for dimension in (each for header in headers for each in header.point_format.extra_dimensions):
+        known = found.setdefault(dimension.name, dimension)
+        if _storage(known) == _storage(dimension):
+            continue
+        if known.num_elements != dimension.num_elements:
+            raise PhytomassError(
+                f"The files give {known.name} different numbers of values, so cannot be joined."
+            )
+        is_scaled = known.is_scaled or dimension.is_scaled
+        kind = np.dtype(
+            float if is_scaled else np.result_type(known.dtype.base, dimension.dtype.base)
+        )
+        wider = laspy.ExtraBytesParams(
+            known.name, np.dtype((kind, known.dtype.shape)), known.description
+        )
+        found[known.name] = DimensionInfo.from_extra_bytes_param(wider)
+    return found
+
+
+def claim_no_extremes(header: laspy.LasHeader) -> None:
+    """laspy does not keep the least and greatest values of extra dimensions right."""
+    for record in header.vlrs.get("ExtraBytesVlr"):
+        for entry in record.extra_bytes_structs:
+            if entry.data_type:
+                entry.options &= ~(entry.MIN_BIT_MASK | entry.MAX_BIT_MASK)
 
 
 def _rename(header: laspy.LasHeader, old: str, new: str) -> None:
@@ -103,10 +147,16 @@ def conform(records: laspy.ScaleAwarePointRecord, header: laspy.LasHeader) -> ND
     """The records in the layout and scaling of `header`; dimensions that they lack are zero."""
     source, layout = records.array, header.point_format.dtype()
     rescale = (records.scales != header.scales).any() or (records.offsets != header.offsets).any()
-    if source.dtype == layout and not rescale:
+    stored = {d.name: _storage(d) for d in header.point_format.extra_dimensions}
+    widened = [
+        d.name
+        for d in records.point_format.extra_dimensions
+        if d.is_scaled and stored.get(d.name + _KEPT, stored.get(d.name)) != _storage(d)
+    ]
+    if source.dtype == layout and not rescale and not widened:
         return np.asarray(source)
     array = np.zeros(len(source), layout)
-    if layout.descr[: len(source.dtype)] == source.dtype.descr:
+    if layout.descr[: len(source.dtype)] == source.dtype.descr and not widened:
         bytes_in, bytes_out = (
             a.view(np.uint8).reshape(len(source), a.itemsize) for a in (source, array)
         )
@@ -114,7 +164,8 @@ def conform(records: laspy.ScaleAwarePointRecord, header: laspy.LasHeader) -> ND
     else:
         for name in source.dtype.names:
             renamed = name + _KEPT in layout.names and name + _KEPT not in source.dtype.names
-            array[name + _KEPT if renamed else name] = source[name]
+            values = np.asarray(records[name]) if name in widened else source[name]
+            array[name + _KEPT if renamed else name] = values
     if rescale:
         for axis, scale, offset in zip("xyz", header.scales, header.offsets, strict=True):
             array[axis.upper()] = np.round((np.asarray(records[axis]) - offset) / scale)
@@ -139,11 +190,17 @@ def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[CloudWriter]:
     is_copc = path.name.lower().endswith(".copc.laz")
     pdal = require_pdal("Writing COPC") if is_copc else None
     plain = path.with_name("unindexed.laz") if is_copc else path
+    claim_no_extremes(header)
     by_laszip = needs_laszip(header) and plain.suffix.lower() == ".laz"
-    backend = laspy.LazBackend.Laszip if by_laszip else None
+    backend = laspy.LazBackend.Laszip if by_laszip else laz_backend()
     try:
         with laspy.open(
-            plain, "w", header=header, laz_backend=backend, encoding_errors="replace"
+            plain,
+            "w",
+            header=header,
+            do_compress=plain.suffix.lower() == ".laz",
+            laz_backend=backend,
+            encoding_errors="replace",
         ) as writer:
             yield CloudWriter(writer)
             if header.evlrs:
@@ -151,12 +208,19 @@ def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[CloudWriter]:
     except (lazrs.LazrsError, laszip.LaszipError) as error:  # they hide the system's own error
         raise PhytomassError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
     if pdal:
-        reader = pdal.Reader.las(str(plain))
+        _write_copc(pdal, plain, path, header)
+        plain.unlink()
+
+
+def _write_copc(pdal: Any, plain: Path, path: Path, header: laspy.LasHeader) -> None:
+    with plain_input(plain) as source, plain_output(path) as target:
+        # Before LAS 1.4, PDAL reads the extra dimensions only if it is told to.
+        reader = pdal.Reader.las(str(source), use_eb_vlr=header.version.minor < 4)
+        writer = pdal.Writer.copc(str(target), forward="all", extra_dims="all")
         try:
-            (reader | pdal.Writer.copc(str(path), forward="all", extra_dims="all")).execute()
+            interruptible((reader | writer).execute)
         except RuntimeError as error:
             raise PhytomassError(f"Cannot write {path.name} as COPC: {error}") from error
-        plain.unlink()
 
 
 def file_names(ids: Sequence[str]) -> list[str]:

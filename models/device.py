@@ -14,10 +14,21 @@ _log = logging.getLogger("phytomass")
 def choose_device(name: str) -> torch.device:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if name == "auto":
-        return torch.device("cuda" if available["cuda"] else "cpu")
+        name = "cuda" if available["cuda"] else "cpu"
     if not available.get(name, True):
         raise PhytomassError(f"This torch finds no {name} device. Set DEVICE to cpu.")
-    return torch.device(name)
+    return torch.device("cpu" if _fault_of(name) else name)
+
+
+def _fault_of(name: str) -> str | None:
+    """Why a GPU that torch finds cannot be used, as when the build has no kernels for the card."""
+    if name == "cpu":
+        return None
+    try:
+        torch.ones(2, 2, device=name).matmul(torch.ones(2, 2, device=name)).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
 
 def announce_device(network: str, name: str, scheduler: str | None = None) -> None:
@@ -26,6 +37,9 @@ def announce_device(network: str, name: str, scheduler: str | None = None) -> No
         _log.info("%s runs on the Dask workers, with DEVICE %s.", network, name)
         return
     kind = choose_device(name).type
+    wanted = "cuda" if name == "auto" and torch.cuda.is_available() else name
+    if wanted not in (kind, "auto"):
+        _log.warning("The GPU cannot be used: %s", _fault_of(wanted))
     model = f"GPU ({torch.cuda.get_device_name()})" if kind == "cuda" else kind.upper()
     _log.info("%s runs on the %s.", network, model)
 

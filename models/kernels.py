@@ -5,6 +5,7 @@ such as the lanes or a formula, delete the `.nbi` files.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -25,5 +26,6 @@ class _LeanCache(FunctionCache):
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    compiled._cache = _LeanCache(function)
+    with suppress(RuntimeError):  # no folder can be written, so it is compiled in each run
+        compiled._cache = _LeanCache(function)
     return compiled

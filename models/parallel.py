@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import repeat, takewhile
 from typing import Any, TypeVar
@@ -12,6 +12,14 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _thread = threading.local()
+_forks: list[None] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _forks.append(None))
+
+
+def was_forked() -> bool:
+    """Then the threads that libraries started in the parent are gone, and waiting on them hangs."""
+    return bool(_forks)
 
 
 def core_count() -> int:
@@ -75,6 +83,22 @@ def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
         made = in_order(lambda _: pool.submit(next, items, None), repeat(None), 2)
         with closing(made):
             yield from takewhile(lambda item: item is not None, made)
+
+
+def interruptible(work: Callable[[], Result]) -> Result:
+    """Wait for a long call into a library, so that a cancel is heard. The call itself then runs on."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([outcome], 0.1).done:
+        pass
+    return outcome.result()
 
 
 def batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:

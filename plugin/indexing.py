@@ -6,6 +6,7 @@ extra dimensions before they get that far. They do open its index.
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess  # nosec B404
 import tempfile
@@ -23,18 +24,16 @@ def indexed(cloud: Path, feedback: QgsProcessingFeedback) -> Path:
     feedback.pushInfo(f"Indexing {cloud.name} for display.")
     index = cloud.with_suffix(".copc.laz")
     with tempfile.TemporaryDirectory(prefix=".indexing", dir=cloud.parent) as scratch:
-        partial = Path(scratch) / index.name
+        # untwine splits its list of files at commas, so it gets a plain name in its own folder.
+        source, partial = Path(scratch) / f"cloud{cloud.suffix}", Path(scratch) / "index.copc.laz"
+        try:
+            os.link(cloud, source)
+        except OSError:  # some file systems have no links
+            shutil.copyfile(cloud, source)
+        options = ["--files", source.name, "--output_dir", partial.name, "--temp_dir", "work"]
         process = subprocess.Popen(  # nosec B603
-            [
-                program,
-                "--single_file",
-                "--files",
-                cloud,
-                "--output_dir",
-                partial,
-                "--temp_dir",
-                Path(scratch) / "work",
-            ],
+            [program, "--single_file", *options],
+            cwd=scratch,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

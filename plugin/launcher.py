@@ -25,6 +25,7 @@ PYTHON_SETTING = "PHYTOMASS_PYTHON"
 NOT_SET_UP = "The engine is not installed yet. Run Phytomass's Set up (phytomass:setup) once."
 _PACKAGES = (
     "torch",
+    "charset_normalizer",
     "laspy",
     "lazrs",
     "laszip",
@@ -42,7 +43,15 @@ def own_python() -> Path:
     """QGIS's interpreter. `sys.executable` is QGIS itself on Windows and macOS."""
     prefix, beside = Path(sys.exec_prefix), Path(sys.executable).parent
     name = f"python{sys.version_info.major}.{sys.version_info.minor}"
-    places = (prefix / "python.exe", prefix / "bin" / name, beside / "bin" / name, beside / name)
+    # In QGIS 4's bundle for macOS, only the wrapper `python` sets the variables that it needs.
+    wrappers = [beside / "python"] if beside.name == "MacOS" else []
+    places = (
+        *wrappers,
+        prefix / "python.exe",
+        prefix / "bin" / name,
+        beside / "bin" / name,
+        beside / name,
+    )
     return next((place for place in places if place.is_file()), Path(sys.executable))
 
 
@@ -115,7 +124,7 @@ def launch(
 def _converse(
     child: Any, request: dict[str, Any], feedback: QgsProcessingFeedback
 ) -> dict[str, Any]:
-    with suppress(BrokenPipeError):  # it died at once, and its status will say so
+    with suppress(OSError):  # it died at once, and its status will say so
         os.write(child.stdin.fileno(), json.dumps(request).encode() + b"\n")
     lines: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_forward, args=(child.stdout, lines), daemon=True).start()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
@@ -59,6 +61,16 @@ class Provider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return extensions(Kind.NEW_RASTER)
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks this instead."""
+        return [("GTiff", extension) for extension in extensions(Kind.NEW_RASTER)]
+
+    def isSupportedOutputValue(self, value: Any, parameter: Any, context: Any) -> tuple[bool, str]:
+        # QGIS takes all after the first dot for a cloud's extension. The engine checks it instead.
+        if parameter.type() == "pointCloudDestination":
+            return True, ""
+        return super().isSupportedOutputValue(value, parameter, context)
 
     def supportedOutputPointCloudLayerExtensions(self) -> list[str]:
         return extensions(Kind.NEW_CLOUD)

@@ -1,15 +1,22 @@
 """A laser scanner: rays cast by Embree, with occlusion, beam width and range noise."""
 
 import numpy as np
-from embreex.mesh_construction import TriangleMesh
-from embreex.rtcore_scene import EmbreeScene
 from numpy.typing import NDArray
 
+from .. import PhytomassError
 from .surfaces import Array, unit
 
 
 class Scene:
     def __init__(self, triangles: Array) -> None:
+        try:
+            from embreex.mesh_construction import TriangleMesh
+            from embreex.rtcore_scene import EmbreeScene
+        except ImportError:
+            raise PhytomassError(
+                "Simulating a scan needs the package embreex, which is not installed. It has no "
+                "build for ARM Linux or macOS 12."
+            ) from None
         self._scene = EmbreeScene()
         TriangleMesh(self._scene, np.ascontiguousarray(triangles, np.float32))
 

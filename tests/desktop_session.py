@@ -109,17 +109,18 @@ def surface_model():
 
 
 def ecologist():
-    (cloud,) = run_dialog(
-        open_dialog(
-            "leafwood", INPUT=str(FOLDER / "tree.laz"), OUTPUT=str(FOLDER / "leaf and wood.laz")
-        )
-    ).values()
+    outputs = {"OUTPUT": "leaf, wood.2026.06.laz", "WOOD": "wood.copc.laz"}
+    paths = {key: str(FOLDER / name) for key, name in outputs.items()}
+    run_dialog(open_dialog("leafwood", INPUT=str(FOLDER / "tree.laz"), **paths))
+    layers = core.QgsProject.instance().mapLayers().values()
+    (cloud,) = (layer for layer in layers if "leaf, wood" in layer.source())
     iface.mapCanvas().setExtent(cloud.extent().buffered(1))
     iface.messageBar().clearWidgets()
     iface.mapCanvas().refresh()
     shoot(iface.mainWindow(), "leafwood")
     seen["cloud"] = {
         "attribute": cloud.renderer().attribute(),
+        "all_open": [layer.isValid() and layer.pointCount() > 0 for layer in layers],
         "present": cloud.attributes().indexOf("wood") >= 0,
         "legend": [category.label() for category in cloud.renderer().categories()],
     }

@@ -76,6 +76,12 @@ def test_a_surface_model_is_measured_over_a_soil_flight(tmp_path):
     np.testing.assert_allclose(column(tmp_path / "t.csv", "h_p95"), truth, atol=0.01)
 
 
+@pytest.mark.parametrize("name", ["o.copc.laz", "plot_2026.06.01.laz"])
+def test_a_clouds_name_may_have_dots(name, samples, tmp_path):
+    done = qgis_process("leafwood", INPUT=samples / "tree.laz", PASSES=1, OUTPUT=tmp_path / name)
+    assert "wood" in laspy.read(done.results["OUTPUT"]).point_format.dimension_names
+
+
 def test_a_failure_gives_its_cause_and_no_output(samples, tmp_path):
     far = write_plots(tmp_path / "far.gpkg", [box(0, 0, 1, 1)])
     for cloud, plots, cause in (
@@ -197,6 +203,7 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
     assert seen["cloud"] == {
         "attribute": "wood",
         "present": True,
+        "all_open": [True, True],
         "legend": ["Leaf", "Wood", "Not vegetation"],
     }
     assert seen["cancelled"] == {"children_before": 1, "children_after": 0, "files": []}

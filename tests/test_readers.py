@@ -8,8 +8,9 @@ from helpers import field, write_las
 from phytomass import PhytomassError
 from phytomass.lidar import las
 from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.field_books import match_ids, numbers, read_table
+from phytomass.lidar.field_books import match_ids, numbers
 from phytomass.lidar.las import EVERYTHING
+from phytomass.lidar.table_files import read_table
 
 POINTS = [[500000.125, 6100000.5, 12.25], [500001.0, 6100002.75, -3.5]]
 
@@ -50,7 +51,6 @@ def test_text_as_people_save_it(text, tmp_path):
         (b"1,5,2,5,3,5\n", "decimal commas"),
         (b"x,y,z\n1,5,2,5,3,5\n", "decimal commas"),
         (b"x;y;z\n1.234,5;2;3\n", "thousands"),
-        ("x y z\n1 2 3".encode("utf-16"), "utf-8"),
         (b"", "no line"),
     ],
 )

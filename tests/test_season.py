@@ -2,7 +2,8 @@ import numpy as np
 import pyproj
 import pytest
 import shapely
-from helpers import UTM, read_csv, read_layer, write_plots
+from fields import Trial
+from helpers import UTM, box, read_csv, read_layer, write_plots
 
 import phytomass
 
@@ -101,6 +102,47 @@ def test_snapping_recovers_a_grid_30_cm_and_a_degree_off(bearing, degrees, sampl
         ).max()
         < 0.05
     )
+
+
+@pytest.mark.parametrize(
+    ("east", "shape", "cause"),
+    [(1.8, (4, 8), "whole plot out"), (0, (8, 4), "fits 4 ranges of 8"), (0, (4, 9), "of 8 rows")],
+)
+def test_a_grid_that_does_not_fit_is_refused(east, shape, cause, tmp_path):
+    trial = Trial()
+    corners = shapely.get_coordinates(box(2, 2, *trial.size - 2))[[3, 0, 1, 2]] + [east, 0]
+    with pytest.raises(phytomass.PhytomassError, match=cause):
+        grid(
+            tmp_path,
+            coordinates=" ".join(f"{x},{y}" for x, y in corners),
+            **dict(zip(("ranges", "rows"), shape, strict=True)),
+            range_alley=1.2,
+            row_alley=0.5,
+            input=trial.surface(tmp_path / "a.tif")[0],
+        )
+
+
+@pytest.mark.parametrize("header", ["plot,row,column", "plot_number,row_number,col_number"])
+def test_a_books_own_ids_and_positions_reach_the_season(header, tmp_path):
+    entries = [(101 + 3 * row + column, row + 1, column + 1) for row, column in np.ndindex(2, 3)]
+    lines = [f"{plot},{row}.0,{column}.0,{plot}" for plot, row, column in entries]
+    (book := tmp_path / "book.csv").write_text("\n".join([f"{header},agb", *lines]))
+    grid(tmp_path, table=book)
+    phytomass.season(input=tmp_path / "g.gpkg", dates="2026-06-01", output=tmp_path / "long.csv")
+    rows = read_csv(tmp_path / "long.csv")
+    assert (
+        sorted(tuple(int(row[key]) for key in ("plot", "row", "column")) for row in rows) == entries
+    )
+    assert all(float(row["value"]) == int(row["plot"]) for row in rows)
+
+
+def test_joined_numbers_stay_numbers_and_names_stay_text(tmp_path):
+    (book := tmp_path / "book.csv").write_text(
+        "plot;rep;yield;entry;bag;line\n1;1;3,5;1.10;007;12E3\n2;2;NA;1.1;8;5\n"
+    )
+    layer = grid(tmp_path, table=book, ranges=1, rows=2)
+    assert (layer["rep"].tolist(), layer["yield"][0]) == ([1, 2], 3.5)
+    assert [layer[name][0] for name in ("entry", "bag", "line")] == ["1.10", "007", "12E3"]
 
 
 def test_a_season_is_long_and_has_rates(tmp_path):

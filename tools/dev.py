@@ -13,6 +13,7 @@ from __future__ import annotations
 import logging
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -41,6 +42,13 @@ def write_zip(path: Path) -> None:
                 archive.write(file, Path("phytomass") / file.relative_to(ROOT))
 
 
+def link_folder(link: Path, target: Path) -> None:
+    if os.name == "nt":  # a symbolic link needs an administrator there, and a junction does not
+        subprocess.run(["cmd", "/c", "mklink", "/J", link, target], check=True)
+    else:
+        link.symlink_to(target, target_is_directory=True)
+
+
 def activated() -> dict[str, str]:
     """Variables in which Python imports this checkout as `phytomass`, and QGIS has it enabled."""
     from phytomass.algorithms.engine.install import ENGINE, build_environment
@@ -53,15 +61,16 @@ def activated() -> dict[str, str]:
     plugins = profile / "python/plugins"
     plugins.mkdir(parents=True, exist_ok=True)
     if not (plugins / "phytomass").exists():
-        (plugins / "phytomass").symlink_to(ROOT, target_is_directory=True)
+        link_folder(plugins / "phytomass", ROOT)
     settings = profile / "QGIS/QGIS3.ini"
     if not settings.exists():
         settings.parent.mkdir(exist_ok=True)
         settings.write_text("[PythonPlugins]\nphytomass=true\n")
-    qgis = PREFIX / "share/qgis/python"
+    library = PREFIX / "Library" if os.name == "nt" else PREFIX
+    qgis = library / ("python" if os.name == "nt" else "share/qgis/python")
     return environment_for(python) | {
         "PYTHONPATH": os.pathsep.join(map(str, (plugins, qgis, qgis / "plugins"))),
-        "QGIS_PREFIX_PATH": str(PREFIX),
+        "QGIS_PREFIX_PATH": str(library),
         "QGIS_CUSTOM_CONFIG_PATH": str(home / "qgis"),
         "QT_QPA_PLATFORM": os.environ.get("QT_QPA_PLATFORM", "offscreen"),
         "PHYTOMASS_HOME": str(home),
@@ -82,8 +91,10 @@ def main(task: str = "", *arguments: str) -> int:
     variables = activated()
 
     def call(*command: str | Path, folder: str | Path | None = None) -> int:
-        python = ["python"] if str(command[0]).endswith(".py") else []
-        return subprocess.call([*python, *command], env=variables, cwd=folder)
+        name, *rest = ["python", *command] if str(command[0]).endswith(".py") else command
+        # Windows looks for a program on this process's PATH, not on that of the child.
+        program = shutil.which(name, path=variables["PATH"]) or name
+        return subprocess.call([program, *rest], env=variables, cwd=folder)
 
     if task == "check":
         # mypy goes through the link, because the checkout's own name need not be an identifier.

@@ -5,11 +5,13 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
+import shutil
 import subprocess  # nosec B404
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from ... import PhytomassError
@@ -18,6 +20,15 @@ from .places import ROOT, engine_record, environment_for, python_in, user_folder
 log = logging.getLogger("phytomass")
 ENGINE = ROOT / "environment.yml"
 _HERE = Path(__file__).parent
+_PIP = (
+    "-m",
+    "pip",
+    "install",
+    "--quiet",
+    "--disable-pip-version-check",
+    "--no-warn-script-location",
+)
+_SIMULATOR = "embreex"  # it has no wheel for ARM Linux or macOS 12, and only simulation needs it
 
 
 def build_environment(
@@ -35,26 +46,39 @@ def build_environment(
     if stamp.exists() and stamp.read_text() == wanted:
         return python
     stamp.unlink(missing_ok=True)
-    pip = [
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--disable-pip-version-check",
-        "--no-warn-script-location",
-    ]
-    with tempfile.TemporaryDirectory() as tools:
+    with tempfile.TemporaryDirectory() as scratch:
+        tools, own = Path(scratch) / "tools", dict(os.environ)
         log.info("Fetching the installer.")
-        _call(
-            [sys.executable, *pip, "--target", tools, "py-rattler>=0.15", "pyyaml"],
-            dict(os.environ),
-        )
+        installer = ["--target", str(tools), "py-rattler>=0.15", "pyyaml"]
+        _call([_with_pip(Path(scratch) / "pip"), *_PIP, *installer], own)
         log.info("Installing from conda-forge into %s. This takes some minutes.", prefix)
         solve = [sys.executable, _HERE / "solve.py", tools, prefix, "gpu" if gpu else "cpu", *files]
-        _call(solve, dict(os.environ), lambda: progress(0.05 + 0.85 * _share_installed(prefix)))
-    _call([python, *pip, "--no-deps", "-r", prefix / "phytomass-pip.txt"], environment_for(python))
+        _call(solve, own, lambda: progress(0.05 + 0.85 * _share_installed(prefix)))
+    for wheel in (prefix / "phytomass-pip.txt").read_text().split():
+        try:
+            _call(
+                [python, *_PIP, "--no-deps", "--only-binary=:all:", wheel], environment_for(python)
+            )
+        except PhytomassError:
+            if wheel != _SIMULATOR:
+                raise
+            log.warning("%s cannot be installed here, so there will be no sample data.", wheel)
     stamp.write_text(wanted)
     return python
+
+
+def _with_pip(folder: Path) -> Path:
+    """This Python if it has pip. OSGeo4W's may not, but can make another that has."""
+    if find_spec("pip"):
+        return Path(sys.executable)
+    try:
+        _call([sys.executable, "-m", "venv", folder], dict(os.environ))
+    except PhytomassError:
+        raise PhytomassError(
+            "Set up needs pip in QGIS's Python. Install the package python3-pip, with OSGeo4W's "
+            "installer or your system's."
+        ) from None
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def _share_installed(prefix: Path) -> float:
@@ -65,9 +89,13 @@ def _share_installed(prefix: Path) -> float:
 
 def set_up(python: Path | None, gpu: bool, progress: Callable[[float], None]) -> None:
     if python is None:
-        python = build_environment(
-            user_folder() / "engine", [ENGINE], gpu=gpu, progress=lambda s: progress(0.8 * s)
-        )
+        try:
+            python = _build_engine(gpu, progress)
+        except PhytomassError as error:
+            if not (gpu and shutil.which("nvidia-smi")):
+                raise
+            log.warning("%s The build for the CPU is tried instead.", error)
+            python = _build_engine(False, progress)
     elif not python.is_file():
         raise PhytomassError(f"{python} is not a Python program.")
     python = python.absolute()
@@ -76,6 +104,11 @@ def set_up(python: Path | None, gpu: bool, progress: Callable[[float], None]) ->
     user_folder().mkdir(parents=True, exist_ok=True)
     engine_record().write_text(str(python), encoding="utf-8")
     log.info("Phytomass is ready. Its engine is %s.", python)
+
+
+def _build_engine(gpu: bool, progress: Callable[[float], None]) -> Path:
+    prefix = user_folder() / "engine"
+    return build_environment(prefix, [ENGINE], gpu=gpu, progress=lambda s: progress(0.8 * s))
 
 
 def _call(

@@ -51,7 +51,8 @@ def environment_for(python: Path) -> dict[str, str]:
         return variables
     prefix = _prefix(python)
     library = prefix / "Library" if os.name == "nt" else prefix
-    search = [python.parent, library / "bin", variables.get("PATH", "")]
+    scripts = [prefix / "Scripts"] if os.name == "nt" else []
+    search = [python.parent, library / "bin", *scripts, variables.get("PATH", "")]
     return variables | {
         "PATH": os.pathsep.join(map(str, search)),
         "CONDA_PREFIX": str(prefix),

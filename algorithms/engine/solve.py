@@ -7,6 +7,7 @@ TOOLS, never enter QGIS's Python.
 from __future__ import annotations
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,6 +20,10 @@ async def install(prefix: Path, gpu: bool, files: list[str]) -> None:
         item for file in files for item in yaml.safe_load(Path(file).read_bytes())["dependencies"]
     ]
     specs = [item for item in listed if isinstance(item, str)]
+    wheels = [name for item in listed if isinstance(item, dict) for name in item["pip"]]
+    if sys.platform == "darwin":  # the wheel's own OpenMP aborts beside torch's
+        wheels.remove("pykdtree")
+        specs.append("pykdtree")
     machine = rattler.VirtualPackage.detect()
     if gpu and any(package.into_generic().name.normalized == "__cuda" for package in machine):
         specs = [spec.replace("pytorch-cpu", "pytorch-gpu") for spec in specs]
@@ -27,7 +32,6 @@ async def install(prefix: Path, gpu: bool, files: list[str]) -> None:
     (prefix / "phytomass-packages.txt").write_text(
         "\n".join(record.name.normalized for record in records)
     )
-    wheels = [name for item in listed if isinstance(item, dict) for name in item["pip"]]
     (prefix / "phytomass-pip.txt").write_text("\n".join(wheels))
     await rattler.install(records, prefix, show_progress=False)
 
@@ -35,3 +39,4 @@ async def install(prefix: Path, gpu: bool, files: list[str]) -> None:
 if __name__ == "__main__":
     sys.path[0] = sys.argv[1]
     asyncio.run(install(Path(sys.argv[2]), sys.argv[3] == "gpu", sys.argv[4:]))
+    os._exit(0)  # py-rattler's threads can crash Python's own shutdown, after a good install

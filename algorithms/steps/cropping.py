@@ -28,6 +28,8 @@ def crop_plots(job: CropPlots, run: Run) -> int:
             "These ids occur more than once, so later files end in _rowN: %s.", listed(twice)
         )
     cloud = open_as_told(job, input_paths(job, run), plots_crs=plots.crs)
+    names = [f"{name}.laz" for name in file_names(ids)]
+    run.outputs["output"].will_hold(names, outdates="*.laz")
     polygons = local_polygons(plots, cloud, job.buffer, job.buffer_ends)
     index, header = PlotIndex(polygons), output_header(cloud, run.provenance)
     layout = header.point_format.dtype()
@@ -36,7 +38,7 @@ def crop_plots(job: CropPlots, run: Run) -> int:
     for chunk in nodes_near(cloud, polygons).chunks(run.part(0, 0.55).progress, EVERYTHING):
         points, owners = index.pairs(chunk.xyz)
         buckets.add(owners, conform(chunk.records, header).view(raw), points)
-    filled, names = buckets.counts()[0], file_names(ids)
+    filled = buckets.counts()[0]
     if not len(filled):
         raise missed(plots, cloud)
     warn_unmatched(
@@ -48,7 +50,7 @@ def crop_plots(job: CropPlots, run: Run) -> int:
     def crops() -> Iterator[Named]:
         for done, plot in enumerate(filled):
             run.progress(0.55 + 0.45 * done / len(filled))
-            yield job.output / f"{names[plot]}.laz", buckets.fetch(plot).view(layout)
+            yield job.output / names[plot], buckets.fetch(plot).view(layout)
 
     write_laz_files(header, crops())
     return len(filled)

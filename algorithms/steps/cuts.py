@@ -8,13 +8,14 @@ import numpy as np
 
 from ... import PhytomassError
 from ...lidar.common import Array, listed
-from ...lidar.field_books import match_ids, numbers, read_table, text_of, warn_unmatched
+from ...lidar.field_books import match_ids, numbers, text_of, warn_unmatched
 from ...lidar.sources import cloud_name
+from ...lidar.table_files import read_table
 from ...lidar.vectors import Layer
 from ..base import Run
 from ..trainbiomass import TrainBiomass
 from .measuring import PlotSet
-from .plot_ids import USUAL_IDS, id_field_of
+from .plot_ids import USUAL_IDS, id_field_of, joining_fields
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,13 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
         raise PhytomassError("MEASURED names a field of PLOTS or of TABLE. Give one of them.")
     masses = _masses(book, job.measured)
     cut = np.flatnonzero(np.isfinite(masses))
-    field = id_field_of(book, *([first.layer] if first and job.plots else []), given=job.id_field)
-    if field is None and job.table and first:
+    if job.table and job.plots and first:
+        field, plot_field = joining_fields(book, first.layer, job.id_field)
+    else:
+        field, plot_field = id_field_of(book, given=job.id_field) or "", "plot"
+    if not field and job.table and first:
         raise PhytomassError(
-            f"Set ID_FIELD to the field that joins {book.name} to the plots: "
+            f"Set ID_FIELD to the field of {book.name} that names the files: "
             f"{listed(book.fields.column_names)}."
         )
     ids = [text_of(value) for value in (book.values(field) if field else range(1, len(book) + 1))]
@@ -64,12 +68,7 @@ def find_cuts(job: TrainBiomass, run: Run) -> Cuts:
         if not job.table or (len(plots.layer) == len(own) == 1 and not job.plots):
             pairs = [(row if job.plots else 0, row) for row in own]
         else:
-            pairs = _join(
-                plots.layer.values(field if job.plots and field else "plot"),
-                ids,
-                own,
-                bool(job.plots),
-            )
+            pairs = _join(plots.layer.values(plot_field), ids, own, bool(job.plots))
         if pairs:
             layer = plots.layer
             plots.keep(np.array([plot for plot, _ in pairs]))

@@ -41,6 +41,7 @@ def open_as_told(job: ReadsClouds, paths: list[Path], **more: Any) -> Cloud:
     if not isinstance(job, ReadsPlots) and is_raster(paths[0]):
         raise PhytomassError(f"{paths[0].name} is a raster, and this job needs a point cloud.")
     heights = isinstance(job, MeasuresHeights) and job.ground == "zero"
+    more["skips_buffers"] = isinstance(job, ReadsPlots)  # the others give back every point
     return open_cloud(
         paths, crs=job.crs, units=job.units, merge=job.merge, holds_heights=heights, **more
     )

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,9 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...lidar.cells import Cells
-from ...lidar.cloud import GROUND, PLANT, Cloud
+from ...lidar.cloud import GROUND, PLANT, Chunk, Cloud
 from ...lidar.common import Array, Progress, log, part
 from ...lidar.forest_floor import CELL, ForestFloor
+from ...lidar.las import EVERYTHING, GEOMETRY
 from ...lidar.terrain.choice import check_heights, describe, lowest_terrain
 from ...lidar.terrain.model import Terrain
 from ...lidar.tiling import Tiler
@@ -70,9 +71,14 @@ class Classifier:
     tile_points: int = LeafWood.tile_points
     scheduler: str | None = None
 
-    def classify(self, cloud: Cloud, progress: Progress) -> Classified:
+    def classify(
+        self, cloud: Cloud, progress: Progress, check: Callable[[Chunk], None] | None = None
+    ) -> Classified:
+        """`check` is shown each chunk's whole records before the long work."""
         tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count, finest=CELL), 0, False
-        for chunk in cloud.chunks(part(progress, 0, 0.1)):
+        for chunk in cloud.chunks(part(progress, 0, 0.1), EVERYTHING if check else GEOMETRY):
+            if check:
+                check(chunk)
             if self.model.done():
                 self.model.result()  # a bad model is refused before the long work
             cells.add(chunk)
@@ -109,7 +115,7 @@ class Classifier:
         usual = (
             1 if model.about["architecture"]["patch"] else min(max(1_000_000 // cloud.count, 1), 4)
         )
-        resume = _resume_folder(cloud, model) if tiler.count > self.tile_points else None
+        resume = str(_resume_folder(cloud, model)) if tiler.count > self.tile_points else ""
         task, done = partial(_classify_tile, model, self.device, self.passes or usual, resume), 0
         for result in map_tasks(task, tiles(), self.scheduler):
             steps[owners.popleft()] = result
@@ -121,11 +127,16 @@ class Classifier:
 
 
 def _classify_tile(
-    model: ModelFile, device: str, passes: int, resume: Path | None, tile: tuple[Array, int]
+    model: ModelFile, device: str, passes: int, resume: str, tile: tuple[Array, int]
 ) -> NDArray[np.uint8]:
-    xyz, own = tile
+    """`resume` is text, since a Windows path cannot be sent to a worker on Linux. It is no use there."""
+    (xyz, own), folder = tile, Path(resume)
     # Named by its content, so a result is only ever reused for the very same points.
-    saved = resume / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}" if resume else None
+    saved = (
+        folder / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}"
+        if folder.is_absolute()
+        else None
+    )
     if saved and saved.is_file() and saved.stat().st_size == own:
         log.info("A tile of an interrupted run is reused.")
         return np.fromfile(saved, np.uint8)
@@ -153,7 +164,7 @@ def _wood_probability(
 
 
 def _resume_folder(cloud: Cloud, model: ModelFile) -> Path:
-    root = user_folder() / "interrupted"
+    root = user_folder().absolute() / "interrupted"
     for old in root.glob("*"):
         with suppress(OSError):
             if time.time() - old.stat().st_mtime > _RESUME_DAYS * 86400:

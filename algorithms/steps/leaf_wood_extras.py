@@ -34,6 +34,24 @@ class Extras:
         self._job, self._several = job, several
         self._trees: list[tuple[dict[str, Any], shapely.Geometry, Frame]] = []
 
+    def check_limits(self, cloud: Cloud, tree_field: str | None) -> Callable[[Chunk], None] | None:
+        """Refuses too many points at once, and gives a function that refuses too many trees."""
+        if self._job.summary and not tree_field and cloud.count > MOST_TREE_POINTS:
+            raise PhytomassError(
+                f"{cloud.name} is too large to be one tree. SUMMARY needs TREE_FIELD."
+            )
+        trees = set[float]()
+
+        def count_trees(chunk: Chunk) -> None:
+            values = np.asarray(chunk.records[tree_field], float)
+            trees.update(np.unique(values[np.isfinite(values)]).tolist())
+            if len(trees) > MOST_TREES:
+                raise PhytomassError(
+                    f"{tree_field} has over {MOST_TREES:,} values. Is it a tree id?"
+                )
+
+        return count_trees if tree_field and (self._job.summary or self._job.wood) else None
+
     @contextmanager
     def of(
         self,
@@ -48,10 +66,6 @@ class Extras:
         job, layout = self._job, header.point_format.dtype()
         raw = np.dtype((np.void, layout.itemsize))
         by_tree = bool(job.summary or (job.wood and tree_field))
-        if by_tree and not tree_field and cloud.count > MOST_TREE_POINTS:
-            raise PhytomassError(
-                f"{cloud.name} is too large to be one tree. SUMMARY needs TREE_FIELD."
-            )
         view = BirdsEye(plan_grid(cloud, cloud.boxes(), None), means=True) if job.raster else None
         buckets, ids = Buckets(raw), dict[float, int]()
         with ExitStack() as files:
@@ -82,10 +96,6 @@ class Extras:
                     keys = np.array(
                         [ids.setdefault(value, len(ids)) for value in distinct.tolist()], np.int64
                     )
-                    if len(ids) > MOST_TREES:
-                        raise PhytomassError(
-                            f"{tree_field} has over {MOST_TREES:,} values. Is it a tree id?"
-                        )
                     buckets.add(keys[inverse], records.view(raw), picks)
 
             yield add

@@ -54,7 +54,8 @@ def _classify_and_write(job: LeafWood, run: Run, classifier: Classifier) -> Resu
             open_as_told(job, sources[done][1]),
         )
         tree_field = dimension_of(cloud, job.tree_field) if job.tree_field else None
-        classified = classifier.classify(cloud, step.part(0, 0.85).progress)
+        check = extras.check_limits(cloud, tree_field) if extras else None
+        classified = classifier.classify(cloud, step.part(0, 0.85).progress, check)
         provenance = run.provenance | {"phytomass_model": classifier.model.result().checksum}
         header = output_header(cloud, provenance, _ADDED)
         with ExitStack() as files:

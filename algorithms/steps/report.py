@@ -7,8 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from ... import __version__
 
@@ -25,7 +25,6 @@ footer { color: #5f6368; margin-top: 3em }
 
 
 def new_figure(width: float, height: float) -> Figure:
-    matplotlib.rcParams["text.parse_math"] = False  # a $ in a user's name or unit is just a $
     return Figure(figsize=(width, height), layout="constrained")
 
 
@@ -48,6 +47,8 @@ class Report:
 
     def picture(self, figure: Figure, description: str) -> None:
         png = io.BytesIO()
+        for text in figure.findobj(Text):  # a $ in a user's name or unit is just a $
+            text.set_parse_math(False)
         figure.savefig(png, format="png", dpi=100)
         encoded = base64.b64encode(png.getvalue()).decode()
         self._parts.append(

@@ -9,7 +9,9 @@ import pyproj
 import shapely
 
 from ...lidar.common import Array
+from ...lidar.las_crs import write_crs
 from ...lidar.vectors import new_layer, write_layer
+from ...lidar.writing import cloud_writer, provenance_record
 from ...simulation.cereals import Crop
 from ...simulation.crop_scans import DRONE, scan_trial
 from ...simulation.surfaces import uneven_slope
@@ -32,11 +34,12 @@ def on_the_map(points: Array) -> Array:
     return np.asarray(points @ turn[:axes, :axes] + ORIGIN[:axes])
 
 
-def write_cloud(path: Path, xyz: Array, **extra: np.ndarray) -> None:
+def write_cloud(path: Path, xyz: Array, provenance: dict[str, str], **extra: np.ndarray) -> None:
     header = laspy.LasHeader(version="1.4", point_format=6)
     header.scales, header.offsets = np.full(3, 0.001), np.floor(xyz.min(axis=0))
     header.system_identifier = "Simulated by Phytomass"
-    header.add_crs(CRS)
+    write_crs(header, CRS)
+    header.vlrs.append(provenance_record(provenance))
     header.add_extra_dims(
         [laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()]
     )
@@ -45,7 +48,8 @@ def write_cloud(path: Path, xyz: Array, **extra: np.ndarray) -> None:
     cloud.return_number[:] = cloud.number_of_returns[:] = 1
     for name, values in extra.items():
         cloud[name] = values
-    cloud.write(path)
+    with cloud_writer(path, header) as writer:
+        writer.write(cloud.points.array)
 
 
 def write_samples(job: SampleData, run: Run) -> None:
@@ -57,7 +61,11 @@ def write_samples(job: SampleData, run: Run) -> None:
     ):
         plots.append(plot)
         run.progress(0.8 * len(plots) / count)
-    write_cloud(folder / "trial.laz", on_the_map(np.concatenate([plot.xyz for plot in plots])))
+    write_cloud(
+        folder / "trial.laz",
+        on_the_map(np.concatenate([plot.xyz for plot in plots])),
+        run.provenance,
+    )
     masses = np.array([plot.mass for plot in plots])
     cuts = np.where(
         rng.permutation(count) < 2 * count / 3, masses * rng.normal(1, CUT_ERROR, count), np.nan
@@ -108,4 +116,4 @@ def write_samples(job: SampleData, run: Run) -> None:
         leaf_area_index=2,
     )
     xyz, labels = scan_tree(habit, rng, rays=600_000)
-    write_cloud(folder / "tree.laz", xyz + ORIGIN + [-30, 0, 0], label=labels)
+    write_cloud(folder / "tree.laz", xyz + ORIGIN + [-30, 0, 0], run.provenance, label=labels)

@@ -10,24 +10,14 @@ import numpy as np
 
 from ... import PhytomassError
 from ...lidar.common import Array, listed, log
-from ...lidar.field_books import numbers, read_table, text_of
+from ...lidar.field_books import numbers, text_of
+from ...lidar.table_files import read_table
 from ...lidar.traits import TRAITS
 from ...lidar.vectors import Layer, new_layer, write_layer
 from ..base import Run
 from ..season import Season
-from .plot_ids import USUAL_IDS, id_field_of
+from .plot_ids import GENOTYPES, USUAL_IDS, id_field_of, position_fields
 
-_GENOTYPES = (
-    "genotype",
-    "variety",
-    "cultivar",
-    "germplasm",
-    "accession_name",
-    "accession",
-    "line",
-    "entry",
-    "seed_name",
-)
 _USUAL_TRAITS = (
     "agb",
     "agb_rel",
@@ -132,11 +122,8 @@ def _add_design(
     ids = [text_of(value) for value in table.values(field)]
     if twice := [name or "(empty)" for name, count in Counter(ids).items() if count > 1]:
         raise PhytomassError(f"{table.name} has these ids more than once: {listed(twice)}.")
-    names = (
-        id_field_of(table, usual=("row", "row_number")),
-        id_field_of(table, usual=("column", "col", "col_number", "range", "range_number")),
-        id_field_of(table, given=genotype, usual=_GENOTYPES),
-    )
+    place = position_fields(table) or (None, None)
+    names = (*place, id_field_of(table, given=genotype, usual=GENOTYPES))
     if design and (odd := design.keys() ^ set(ids)):
         log.warning("These plots are not in every result: %s.", listed(sorted(odd)))
     facts = zip(*(table.values(name) if name else [None] * len(ids) for name in names), strict=True)
