@@ -57,7 +57,8 @@ class PlotGrid(Algorithm):
     table: Path | None = declare(
         Kind.TABLE,
         "Field book",
-        "Joined by its range and row columns if it has both, else by ID_FIELD.",
+        "If it gives each plot's position, it is joined by that, and its own plot numbers become "
+        "the ids. Otherwise it is joined by ID_FIELD.",
     )
     input: Path | None = declare(
         Kind.SCAN, "Scan to snap to", "A scan in which the plots stand above the alleys."
@@ -108,7 +109,11 @@ class PlotGrid(Algorithm):
         advanced=True,
     )
     output: Path = declare(
-        Kind.NEW_LAYER, "Plots", "With `plot`, `range` and `row`.", required=True, style="outline"
+        Kind.NEW_LAYER,
+        "Plots",
+        "With `plot`, `range` and `row`, and the field book's columns.",
+        required=True,
+        style="outline",
     )
 
     def run(self, run: Run) -> Results:

@@ -1,6 +1,7 @@
 """A field book's numbers and ids, as people type them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -90,7 +91,7 @@ def text_of(value: Any) -> str:
 
 def loose_id(text: str) -> str:
     """Without case, leading zeros, or the decimals that a spreadsheet gives a whole number."""
-    return re.sub(r"^0*(\d+?)([.,]0+)?$", r"\1", text).casefold()
+    return re.sub(r"^0*(\d+?)([.,]0+)?$", r"\1", unicodedata.normalize("NFC", text)).casefold()
 
 
 def match_ids(wanted: Sequence[Any], offered: Sequence[Any]) -> list[int | None]:

@@ -81,9 +81,7 @@ def read_table(source: Path, wanted: Sequence[str] = ()) -> Layer:
     rows = sheets[sheet]
     header = max(rows[:50], key=likeness)
     body = [
-        row
-        for row in rows[rows.index(header) + 1 :]
-        if row != header and not (row[0].startswith("#") and not any(row[1:]))
+        row for row in rows[rows.index(header) + 1 :] if row != header and not _is_decoration(row)
     ]
     for row in body:
         if any(row[len(header) :]):
@@ -106,6 +104,12 @@ def read_table(source: Path, wanted: Sequence[str] = ()) -> Layer:
     }
     fields = pa.table(columns, metadata={"delimiter": delimiter})
     return Layer(path.name, fields, np.full(len(body), None))
+
+
+def _is_decoration(row: list[str]) -> bool:
+    """A comment, or a row of nothing but dashes and the like."""
+    is_comment = row[0].startswith("#") and not any(row[1:])
+    return is_comment or not any(character.isalnum() for cell in row for character in cell)
 
 
 def _holds_units(first: list[str], rest: Rows) -> bool:

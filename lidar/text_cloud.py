@@ -14,9 +14,9 @@ from .text_encoding import encoding_of
 
 Columns = dict[str, NDArray[Any]]
 
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)|na|", re.IGNORECASE)
+_NUMBER = re.compile(r"(?i)[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)|na|#?n/a|null|")
 _COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a spreadsheet's error
-_WORDS = {"leaf": 0.0, "wood": 1.0, "na": np.nan, "": np.nan}
+_WORDS = {"leaf": 0.0, "wood": 1.0, **dict.fromkeys(("", "na", "n/a", "#n/a", "null"), np.nan)}
 _AXES = {"easting": "x", "northing": "y", "elevation": "z"}
 _MOST_TITLE_LINES = 100
 
@@ -52,7 +52,8 @@ def parse_text(text: Iterator[str], name: str) -> Iterator[Columns]:
     if ignored := [each for column, each in enumerate(names) if each and column not in used]:
         log.warning("%s: columns of text are left out: %s", name, ", ".join(ignored))
     if not {"x", "y", "z"} <= {names[column] for column in used}:
-        raise ValueError(f"line {start + 1} has no numbers for x, y and z.")
+        line = opening[start].strip()[:60]
+        raise ValueError(f"line {start + 1} does not have numbers for x, y and z: {line!r}")
     lines, number = chain(opening[start:], text), start + 1
     while batch := list(islice(lines, 250_000)):
         values = _parse(batch, number, delimiter, len(first), used)
@@ -78,7 +79,7 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
 
 
 def _is_blank(line: str) -> bool:
-    return bool(_COMMENT.match(line)) or not line.strip(' \t\n,;|"\x1a')
+    return bool(_COMMENT.match(line)) or not line.strip(' \t\n,;|"`-\x1a')
 
 
 def _is_data(line: str) -> bool:

@@ -78,3 +78,9 @@ def test_a_shapefile_that_does_not_state_its_encoding(encoding, tmp_path):
     table = path.with_suffix(".dbf")
     table.write_bytes(table.read_bytes().replace(b"S12d", "Süd".encode(encoding).ljust(4)))
     assert read_layer(path).values("name") == ["Süd"]
+
+
+def test_a_control_character_or_a_row_of_dashes_changes_no_other_cell(tmp_path):
+    (path := tmp_path / "b.csv").write_bytes("plot,site\n-,-\n1,Nord\x00\n2,Süd\n3,Süd\n".encode())
+    table = read_table(path, ["plot"])
+    assert (table.values("plot"), table.values("site")[1:]) == (["1", "2", "3"], ["Süd", "Süd"])
