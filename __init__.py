@@ -1,6 +1,12 @@
-"""Phytomass turns LiDAR into plant mass: a QGIS plugin, a command line and this Python API.
+"""Phytomass turns LiDAR into plant mass: a QGIS plugin, a command line and this Python library.
 
-Each algorithm is a function here: `phytomass.leafwood(input="tree.laz", output="out.laz")`.
+Each algorithm is a function here. It takes paths, or clouds and tables in memory, and returns its
+result in memory if it is given no `output`:
+
+    phytomass.leafwood(input="tree.laz", output="classed.laz")
+    traits = phytomass.plottraits(input=las, plots=geodataframe)["output"]
+
+The module `phytomass.arrays` has functions that work on arrays alone.
 """
 
 from __future__ import annotations
@@ -8,11 +14,20 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+from .algorithms.framework.python_api import as_function
+from .algorithms.registry import ALGORITHMS
+from .messages import PhytomassError
+from .version import __version__ as __version__
+
+__all__ = ["PhytomassError"]
+__all__ += ALGORITHMS
+globals().update({name: as_function(algorithm) for name, algorithm in ALGORITHMS.items()})
 
 
-class PhytomassError(Exception):
-    """A problem that the user can fix. Its message is one line: the cause, then what to do."""
+def __getattr__(name: str) -> Any:
+    if name == "arrays":  # it imports numpy and the rest, which QGIS's Python may lack
+        return import_module(".arrays", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def classFactory(iface: object) -> object:
@@ -23,17 +38,3 @@ def classFactory(iface: object) -> object:
     from .plugin.provider import Plugin
 
     return Plugin()
-
-
-def _algorithms() -> dict[str, Any]:
-    return dict(import_module(".algorithms.registry", __name__).ALGORITHMS)
-
-
-def __getattr__(name: str) -> Any:
-    if name.startswith("_") or name not in _algorithms():
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _algorithms()[name].as_function()
-
-
-def __dir__() -> list[str]:
-    return sorted([*globals(), *_algorithms()])

@@ -16,7 +16,7 @@ def import_this_folder() -> None:
 
 
 def main() -> None:
-    import_module("phytomass.algorithms.command_line").main()
+    import_module("phytomass.algorithms.process").main()
 
 
 if __name__ == "__main__":

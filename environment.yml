@@ -1,29 +1,30 @@
 # The engine. `setup` and tools/dev.py install it; so does `conda env create`.
+# Generated from pyproject.toml by `python3 tools/dev.py docs`.
 name: phytomass
 channels: [conda-forge]
 dependencies:
   - python >=3.11,<3.14
   - pip
-  - pytorch-cpu >=2.6  # `setup` takes pytorch-gpu where there is an NVIDIA driver
   - python-pdal >=3.4
-  - laspy >=2.6
-  - lazrs-python
-  - numpy >=2
-  - numba >=0.61,<0.69  # models/kernels.py extends its cache: test each release before allowing it
-  - scipy
-  - rasterio >=1.4
-  - shapely >=2.1
-  - pyogrio >=0.10
   - libgdal-core >=3.9
-  - pyarrow-core
-  - pyproj
-  - safetensors
-  - filelock
+  - sqlite >=3.46
   - charset-normalizer
-  - pillow
+  - filelock
+  - geopandas-base >=1
+  - laspy >=2.6
+  - lazrs-python >=0.6
   - matplotlib-base
-  - sqlite >=3.46  # or a very old one may be chosen, which overwrites libsqlite's library
+  - numba >=0.61
+  - numpy >=2
+  - pillow
+  - pyarrow-core
+  - pyogrio >=0.10
+  - pyproj
+  - rasterio >=1.4
+  - safetensors
+  - scipy
+  - shapely >=2.1
+  - pytorch-cpu >=2.6
   - pip:
-      - pykdtree  # on macOS take conda-forge's, as `setup` does: this brings a second OpenMP
       - embreex
       - laszip

@@ -2,10 +2,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .base import Results, Run
-from .options import BIOMASS, MeasuresPlots, device_option
-from .parameters import Kind, declare
+from .framework.base import Results, Run
+from .framework.options import BIOMASS, MeasuresPlots, device_option
+from .framework.parameters import Kind, declare
+
+if TYPE_CHECKING:
+    from ..models.files import ModelFile
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,13 @@ class Biomass(MeasuresPlots):
     group = BIOMASS
     figures = {"predicted": "Plots with a mass or an index"}
 
-    model: Path | None = declare(
-        Kind.FILE, "Model", "From `trainbiomass`. Without it there is an index but no mass."
+    model: Path | ModelFile | None = declare(
+        Kind.MODEL,
+        "Model",
+        "A model from `trainbiomass`. Without one you get an index, but no mass.",
     )
     device: str = device_option()
-    output: Path = declare(
+    output: Path | None = declare(
         Kind.NEW_LAYER,
         "Biomass",
         "The plots with their traits and biomass.",
@@ -35,11 +41,25 @@ class Biomass(MeasuresPlots):
     raster: Path | None = declare(
         Kind.NEW_RASTER,
         "Biomass map",
-        "How each plot's mass, or index, is spread within it.",
+        "A raster that shows how each plot's mass, or index, is spread within it.",
         style="mass",
     )
 
     def run(self, run: Run) -> Results:
-        from .steps.predicting import predict_biomass
+        from ..canopy.prediction import BiomassModel
+        from .framework.outputs import deliver
+        from .framework.plot_inputs import plot_set, trait_settings
 
-        return {"predicted": predict_biomass(self, run)}
+        model = BiomassModel.load(self.model)
+        measurer = model.measurer(trait_settings(self), self.device)
+        measured = plot_set(self, run).measure(measurer, run.part(0, 0.9 if self.raster else 1))
+        plots = model.predict(measured.plots, self.input.name)
+        provenance = run.provenance | {"phytomass_model": model.file.checksum}
+        if self.raster:
+            from ..canopy.mass_map import write_mass_map
+
+            unit = model.predictor.unit if model.predictor else None
+            write_mass_map(self.raster, plots, measured.frames, unit, provenance)
+        layer = measured.layer.with_columns(model.columns(plots))
+        count = sum(plot.is_ok for plot in plots)
+        return deliver(layer, self.output, provenance) | {"predicted": count}

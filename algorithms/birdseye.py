@@ -1,11 +1,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
-from .base import Results, Run
-from .options import PLOTS, MeasuresHeights
-from .parameters import Kind, declare
+from .framework.base import Results, Run
+from .framework.options import PLOTS, MeasuresHeights
+from .framework.parameters import Kind, declare
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,41 @@ class BirdsEye(MeasuresHeights):
     resolution: float | None = declare(
         Kind.NUMBER,
         "Pixel size",
-        "Without it, a raster's own, or a round size that holds about four points. That is at least "
-        "0.05 if CANOPY is crop, and 1 if it is forest.",
+        "By default a raster keeps its own, and a cloud gets a round size that holds about four "
+        "points. The default is at least 0.05 if CANOPY is crop, and 1 if it is forest.",
         unit="m",
         bounds=(0.0001, 10_000),
     )
     bands: tuple[str, ...] = declare(
         Kind.CHOICES,
         "Bands",
-        "In the order given.",
+        "The bands to write, in the order that you give them.",
         choices=("height", "surface", "terrain", "density", "intensity"),
         default=("height",),
     )
-    output: Path = declare(
-        Kind.NEW_RASTER, "Bird's-eye view", "With named bands.", required=True, style="height"
+    output: Path | None = declare(
+        Kind.NEW_RASTER,
+        "Bird's-eye view",
+        "A GeoTIFF whose bands are named.",
+        required=True,
+        style="height",
     )
 
     def run(self, run: Run) -> Results:
-        from .steps.rasterising import rasterise
+        import rasterio
 
-        return {"resolution": rasterise(self, run)}
+        from ..lidar.rasterising import View, rasterise
+        from .framework.inputs import ground_of, one_cloud
+
+        plots = None
+        if self.plots:
+            from ..lidar.plots import read_plots
+
+            plots = read_plots(self.plots)
+        view = View(self.bands, self.resolution, self.canopy, plots, self.buffer, self.buffer_ends)
+        source, ground = one_cloud(self, run), ground_of(self, run)
+        geotiff, pixel = rasterise(source, view, ground, run.provenance, run.progress)
+        if self.output is None:
+            return {"output": rasterio.open(BytesIO(geotiff)), "resolution": pixel}
+        self.output.write_bytes(geotiff)
+        return {"resolution": pixel}

@@ -2,10 +2,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .base import Results, Run
-from .options import PLOTS, ReadsPlots, required_plots
-from .parameters import Kind, declare
+from .framework.base import Results, Run
+from .framework.options import PLOTS, ReadsPlots, required_plots
+from .framework.parameters import Kind, declare
+
+if TYPE_CHECKING:
+    from ..lidar.io.vectors import Layer
 
 
 @dataclass(frozen=True)
@@ -20,17 +24,35 @@ class CropPlots(ReadsPlots):
     group = PLOTS
     figures = {"files": "Files written"}
 
-    plots: Path = required_plots()
+    plots: Path | Layer = required_plots()
     id_field: str | None = declare(
         Kind.FIELD,
         "Plot id",
-        "It names the files. Without it: `plot`, `plot_id` or `id`, else the plot's number.",
+        "The field that names the files. By default it is `plot`, `plot_id` or `id`; with none of "
+        "those, the plots are numbered.",
     )
-    output: Path = declare(
-        Kind.NEW_FOLDER, "Plot clouds", "The folder for the files.", required=True
+    output: Path | None = declare(
+        Kind.NEW_FOLDER, "Plot clouds", "The folder to write the files to.", required=True
     )
 
     def run(self, run: Run) -> Results:
-        from .steps.cropping import crop_plots
+        from ..lidar.cropping import crop
+        from ..lidar.io.writing import CloudOutput, file_names
+        from ..lidar.output_layout import output_header
+        from ..lidar.plots import local_polygons, read_plots
+        from ..trials.plot_ids import ids_for_files
+        from .framework.inputs import one_cloud
 
-        return {"files": crop_plots(self, run)}
+        plots = read_plots(self.plots)
+        ids = ids_for_files(plots, self.id_field)
+        names, cloud = file_names(ids), one_cloud(self, run).open(plots_crs=plots.crs)
+        polygons = local_polygons(plots, cloud, self.buffer, self.buffer_ends)
+        if self.output:
+            run.outputs["output"].will_hold((f"{name}.laz" for name in names), outdates="*.laz")
+        header, count = output_header(cloud, run.provenance), 0
+        output = CloudOutput(self.output, is_folder=True)
+        for plot, records in crop(cloud, plots, polygons, ids, header, run.progress):
+            with output.writer(names[plot], header) as write:
+                write(records)
+            count += 1
+        return {"files": count} | ({} if self.output else {"output": output.kept})

@@ -2,10 +2,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .base import Results, Run
-from .options import LEAF_WOOD, ReadsClouds, device_option, scheduler_option
-from .parameters import Kind, declare
+from ..trees.defaults import THRESHOLD, TILE_POINTS
+from .framework.base import Results, Run
+from .framework.options import LEAF_WOOD, ReadsClouds, device_option, scheduler_option
+from .framework.parameters import Kind, declare
+
+if TYPE_CHECKING:
+    from ..models.files import ModelFile
 
 
 @dataclass(frozen=True)
@@ -13,68 +18,81 @@ class LeafWood(ReadsClouds):
     """Classes every point of a terrestrial scan as leaf or wood, with RandLA-Net.
 
     It takes single trees or whole stands of any size. Every point comes back in order with all its
-    attributes and two more: `wood` (0 leaf, 1 wood, 255 not vegetation) and `wood_prob`. Class 2
-    and the noise classes are honoured; in an unclassified stand the ground is found. The files of
-    a folder are classed one by one, into a folder.
+    attributes and two more: `wood` (0 leaf, 1 wood, 255 not vegetation) and `wood_prob`. Points that
+    are classed as ground or noise get 255, and in an unclassified stand the ground is found. The
+    files of a folder are classed one by one, into a folder.
     """
 
     title = "Classify leaf and wood"
     group = LEAF_WOOD
     figures = {"points": "Points", "wood_share": "Wood's share of the vegetation points"}
 
-    model: Path | None = declare(
-        Kind.FILE,
+    model: Path | ModelFile | None = declare(
+        Kind.MODEL,
         "Model",
-        "From `trainleafwood`, or an Open3D-ML checkpoint. Without it, the bundled one.",
+        "A model from `trainleafwood`, or an Open3D-ML checkpoint. By default the bundled model "
+        "is used.",
     )
     tree_field: str | None = declare(
         Kind.TEXT,
         "Tree id dimension",
-        "It splits SUMMARY and WOOD by tree. Without it, each file is one tree.",
+        "The dimension of the cloud that says which tree each point belongs to. SUMMARY and WOOD "
+        "are split by it. Without it, each file is taken to be one tree.",
     )
     threshold: float = declare(
         Kind.NUMBER,
         "Wood threshold",
-        "The least probability that is called wood.",
-        default=0.5,
+        "A point is called wood if its probability is at least this.",
+        default=THRESHOLD,
         bounds=(0, 1),
         advanced=True,
     )
     passes: int | None = declare(
         Kind.INTEGER,
         "Passes",
-        "Random samplings to average. Without it: 4 up to 250,000 points, down to 1 from 500,000.",
+        "How many random samplings of the cloud are classed and averaged. By default there are 4 "
+        "for up to 250,000 points, falling to 1 above 500,000.",
         bounds=(1, 16),
         advanced=True,
     )
     find_ground: bool = declare(
-        Kind.FLAG, "Find the ground", "In a cloud that has no class 2.", default=True, advanced=True
+        Kind.FLAG,
+        "Find the ground",
+        "If the cloud has no class 2, find the ground and class it as not vegetation.",
+        default=True,
+        advanced=True,
     )
     tile_points: int = declare(
         Kind.INTEGER,
         "Points in a tile",
-        "Memory is about 0.7 GB for each million.",
-        default=2_400_000,
+        "A larger cloud is classed in tiles. Each million points in a tile take about 0.7 GB of "
+        "memory.",
+        default=TILE_POINTS,
         bounds=(20_000, 15_000_000),
         advanced=True,
     )
     device: str = device_option()
     scheduler: str | None = scheduler_option()
-    output: Path = declare(
+    output: Path | None = declare(
         Kind.NEW_CLOUD,
         "Leaf and wood",
-        "LAS or LAZ; or .copc.laz, which opens at once but reorders the points.",
+        "A LAS or LAZ file. One that ends in .copc.laz opens at once in QGIS, but its points are "
+        "in another order.",
         required=True,
         style="wood",
     )
     wood: Path | None = declare(
         Kind.NEW_CLOUD,
         "Wood only",
-        "For volume tools. With several trees, a folder of this name with a file for each.",
+        "The wood points alone, for tools that measure volume. With several trees, it is a folder "
+        "with a file for each.",
         style="wood",
     )
     raster: Path | None = declare(
-        Kind.NEW_RASTER, "Height and wood share", "Seen from above.", style="height"
+        Kind.NEW_RASTER,
+        "Height and wood share",
+        "A raster of the scan from above, with a band for each.",
+        style="height",
     )
     summary: Path | None = declare(
         Kind.NEW_LAYER,
@@ -84,6 +102,27 @@ class LeafWood(ReadsClouds):
     )
 
     def run(self, run: Run) -> Results:
-        from .steps.leaf_wood_outputs import classify_and_write
+        from ..trees.classifier import Classifier, loading
+        from ..trees.leaf_wood import classify_clouds
+        from .engine.places import user_folder
+        from .framework.inputs import one_cloud, separate_clouds
 
-        return classify_and_write(self, run)
+        with loading(self.model, self.device, self.scheduler) as model:
+            is_path = isinstance(self.input, Path)  # a list is the tiles of one cloud
+            sources = separate_clouds(self, run) if is_path else [one_cloud(self, run)]
+            saved_tiles = user_folder() / "interrupted" if self.output else None
+            options = self.passes, self.find_ground, self.tile_points, self.scheduler, saved_tiles
+            more, paths = None, (self.wood, self.raster, self.summary)
+            if any(paths) or self.tree_field:
+                from ..trees.by_products import ByProducts
+
+                more = ByProducts(*paths, self.tree_field, several=len(sources) > 1)
+            classifier = Classifier(model, self.device, *options)
+            outcome = classify_clouds(
+                sources, classifier, self.threshold, self.output, more, run.provenance, run.progress
+            )
+        (leaf, wood), kept = outcome.counts[:2].tolist(), outcome.clouds
+        figures = {"points": int(outcome.counts.sum()), "wood_share": wood / max(leaf + wood, 1)}
+        if self.output:
+            return figures
+        return {"output": kept if len(kept) > 1 else kept.popitem()[1], **figures}

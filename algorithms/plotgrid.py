@@ -2,10 +2,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .base import Algorithm, Results, Run
-from .options import PLOTS
-from .parameters import Kind, declare
+from .framework.base import Algorithm, Results, Run
+from .framework.options import PLOTS
+from .framework.parameters import Kind, declare, paths_in
+
+if TYPE_CHECKING:
+    from ..lidar.io.sources import Source
+    from ..lidar.io.vectors import Layer
 
 
 @dataclass(frozen=True)
@@ -25,57 +30,79 @@ class PlotGrid(Algorithm):
         "fit": "Fit to the canopy, from 0 for chance to 1",
     }
 
-    corners: Path | None = declare(
+    corners: Path | Layer | None = declare(
         Kind.LAYER, "Corners", "Four points, or one polygon with four corners."
     )
     ranges: int = declare(
         Kind.INTEGER,
         "Ranges",
-        "Plots from corner 1 to corner 4.",
+        "How many plots there are from corner 1 to corner 4.",
         required=True,
         bounds=(1, 10_000),
     )
     rows: int = declare(
-        Kind.INTEGER, "Rows", "Plots from corner 1 to corner 2.", required=True, bounds=(1, 10_000)
+        Kind.INTEGER,
+        "Rows",
+        "How many plots there are from corner 1 to corner 2.",
+        required=True,
+        bounds=(1, 10_000),
     )
     range_alley: float = declare(
-        Kind.NUMBER, "Alley between ranges", "The gap.", default=0.0, unit="m", bounds=(0, 1000)
+        Kind.NUMBER,
+        "Alley between ranges",
+        "The gap between the end of one plot and the start of the next.",
+        default=0.0,
+        unit="m",
+        bounds=(0, 1000),
     )
     row_alley: float = declare(
-        Kind.NUMBER, "Alley between rows", "The gap.", default=0.0, unit="m", bounds=(0, 1000)
+        Kind.NUMBER,
+        "Alley between rows",
+        "The gap between two plots that lie side by side.",
+        default=0.0,
+        unit="m",
+        bounds=(0, 1000),
     )
     start: int = declare(
-        Kind.INTEGER, "Corner of the first plot", "1 to 4.", default=1, bounds=(1, 4)
+        Kind.INTEGER,
+        "Corner of the first plot",
+        "Numbering starts at this corner, from 1 to 4.",
+        default=1,
+        bounds=(1, 4),
     )
     order: str = declare(
         Kind.CHOICE,
         "Numbering",
-        "Along each range, turning back at its end or not; or likewise along each row.",
+        "The numbers run along each range, or with by-row along each row. Serpentine turns back "
+        "at each end, and straight starts again from the same side.",
         choices=("serpentine", "straight", "serpentine-by-row", "straight-by-row"),
         default="serpentine",
     )
-    table: Path | None = declare(
+    table: Path | Layer | None = declare(
         Kind.TABLE,
         "Field book",
         "If it gives each plot's position, it is joined by that, and its own plot numbers become "
         "the ids. Otherwise it is joined by ID_FIELD.",
     )
-    input: Path | None = declare(
+    input: Source | None = declare(
         Kind.SCAN, "Scan to snap to", "A scan in which the plots stand above the alleys."
     )
     coordinates: str | None = declare(
         Kind.TEXT,
         "Corners as text",
-        "In place of CORNERS: `x,y x,y x,y x,y` in CRS.",
+        "Use this in place of CORNERS. Type `x,y x,y x,y x,y`, and set CRS.",
         advanced=True,
     )
     crs: str | None = declare(
-        Kind.CRS, "CRS", "Of COORDINATES, and of corners or a cloud that state none.", advanced=True
+        Kind.CRS,
+        "CRS",
+        "The CRS of COORDINATES. It is also used for corners or a scan that state none.",
+        advanced=True,
     )
     length: float | None = declare(
         Kind.NUMBER,
         "Plot length",
-        "In place of RANGE_ALLEY, which then follows from it.",
+        "If you give this, the alley between ranges is worked out from it.",
         unit="m",
         bounds=(0.01, 10_000),
         advanced=True,
@@ -83,7 +110,7 @@ class PlotGrid(Algorithm):
     width: float | None = declare(
         Kind.NUMBER,
         "Plot width",
-        "In place of ROW_ALLEY, which then follows from it.",
+        "If you give this, the alley between rows is worked out from it.",
         unit="m",
         bounds=(0.01, 10_000),
         advanced=True,
@@ -91,7 +118,7 @@ class PlotGrid(Algorithm):
     first: int = declare(
         Kind.INTEGER,
         "First plot's number",
-        "Such as 101.",
+        "The number that the count starts from, such as 101.",
         default=1,
         bounds=(0, 2**31 - 1),
         advanced=True,
@@ -99,7 +126,8 @@ class PlotGrid(Algorithm):
     plot_map: Path | None = declare(
         Kind.FILE,
         "Plot map",
-        "A sheet of ids laid out as the field: a line for each range, the first cell at START.",
+        "A spreadsheet of the plots' ids, laid out like the field. Each line is a range, and the "
+        "first cell is the plot at START.",
         advanced=True,
     )
     id_field: str | None = declare(
@@ -108,15 +136,31 @@ class PlotGrid(Algorithm):
         "The column of TABLE that holds the plots' numbers or the map's ids.",
         advanced=True,
     )
-    output: Path = declare(
+    output: Path | None = declare(
         Kind.NEW_LAYER,
         "Plots",
-        "With `plot`, `range` and `row`, and the field book's columns.",
+        "A polygon for each plot, with `plot`, `range`, `row` and the field book's columns.",
         required=True,
         style="outline",
     )
 
     def run(self, run: Run) -> Results:
-        from .steps.laying_out import lay_out
+        from ..lidar.cloud import CloudSource
+        from ..lidar.io.sources import members_of
+        from ..trials.book_joining import joined
+        from ..trials.plot_grid import GridPlan, lay_out, read_corners
+        from .framework.outputs import deliver
 
-        return lay_out(self, run)
+        scan = CloudSource(self.input.name, members_of(self.input)) if self.input else None
+        run.protect(paths_in([scan]))
+        sizes = (
+            (self.ranges, self.rows),
+            (self.range_alley, self.row_alley),
+            (self.length, self.width),
+        )
+        plan = GridPlan(*sizes, self.start, self.order, self.first, self.plot_map)
+        corners, crs = read_corners(self.corners, self.coordinates, self.crs)
+        plots, snapping = lay_out(corners, crs, plan, scan, run.part(0, 0.8))
+        if self.table:
+            plots = joined(plots, self.table, self.id_field, has_ids=bool(self.plot_map))
+        return deliver(plots, self.output, run.provenance) | snapping

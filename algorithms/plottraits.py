@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .base import Results, Run
-from .options import PLOTS, MeasuresPlots
-from .parameters import Kind, declare
+from .framework.base import Results, Run
+from .framework.options import PLOTS, MeasuresPlots
+from .framework.parameters import Kind, declare
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class PlotTraits(MeasuresPlots):
     voxel: float | None = declare(
         Kind.NUMBER,
         "Voxel size",
-        "For 3DVI. Without it, 0.13 for crops and 1 for trees.",
+        "The size of the cubes that the 3D voxel index (3DVI) counts. By default it is 0.13 for "
+        "crops and 1 for forest.",
         unit="m",
         bounds=(0.005, 100),
         advanced=True,
@@ -32,7 +33,8 @@ class PlotTraits(MeasuresPlots):
     cutoff: float | None = declare(
         Kind.NUMBER,
         "Least canopy height",
-        "For cover, 3DVI and 3DPI. Without it, 0.1 for crops and 2 for trees.",
+        "Lower returns do not count as canopy in `cover`, 3DVI and 3DPI. By default it is 0.1 for "
+        "crops and 2 for forest.",
         unit="m",
         bounds=(0, 100),
         advanced=True,
@@ -40,22 +42,25 @@ class PlotTraits(MeasuresPlots):
     extinction: float = declare(
         Kind.NUMBER,
         "k of 3DPI",
-        "How much more a return counts for the canopy that lies above it.",
+        "In the 3D profile index (3DPI), a greater k gives more weight to returns that have much "
+        "canopy above them.",
         default=1.0,
         bounds=(-10, 10),
         advanced=True,
     )
-    output: Path = declare(
+    output: Path | None = declare(
         Kind.NEW_LAYER, "Traits", "The plots with their traits.", required=True, style="h_p95"
     )
 
     def run(self, run: Run) -> Results:
-        from ..lidar.traits import Settings
-        from .steps.measuring import PlotSet, trait_columns
+        from ..canopy.measuring import Measurer, trait_columns
+        from .framework.outputs import deliver
+        from .framework.plot_inputs import plot_set, trait_settings
 
-        plots = PlotSet(self, run)
-        rows = plots.measure(
-            Settings(self.voxel, self.cutoff, self.extinction, self.min_coverage, self.trees)
+        settings = replace(
+            trait_settings(self), voxel=self.voxel, cutoff=self.cutoff, extinction=self.extinction
         )
-        plots.write(trait_columns(rows), self.output)
-        return {"measured": sum(row.is_ok for row in rows)}
+        measured = plot_set(self, run).measure(Measurer(settings), run.progress)
+        layer = measured.layer.with_columns(trait_columns(measured.plots))
+        count = sum(plot.is_ok for plot in measured.plots)
+        return deliver(layer, self.output, run.provenance) | {"measured": count}

@@ -3,9 +3,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from .base import Algorithm, Results, Run
-from .options import START, seed_option
-from .parameters import Kind, declare
+from .framework.base import Algorithm, Results, Run
+from .framework.options import START, seed_option
+from .framework.parameters import Kind, declare
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,20 @@ class SampleData(Algorithm):
     group = START
 
     ranges: int = declare(
-        Kind.INTEGER, "Ranges", "Plots end to end.", default=4, bounds=(1, 100), advanced=True
+        Kind.INTEGER,
+        "Ranges",
+        "How many plots lie end to end.",
+        default=4,
+        bounds=(1, 100),
+        advanced=True,
     )
     rows: int = declare(
-        Kind.INTEGER, "Rows", "Plots side by side.", default=12, bounds=(1, 100), advanced=True
+        Kind.INTEGER,
+        "Rows",
+        "How many plots lie side by side.",
+        default=12,
+        bounds=(1, 100),
+        advanced=True,
     )
     stage: float = declare(
         Kind.NUMBER,
@@ -35,10 +45,42 @@ class SampleData(Algorithm):
         advanced=True,
     )
     seed: int = seed_option()
-    output: Path = declare(Kind.NEW_FOLDER, "Samples", "The folder for the files.", required=True)
+    output: Path | None = declare(
+        Kind.NEW_FOLDER, "Samples", "The folder to write the files to.", required=True
+    )
 
     def run(self, run: Run) -> Results:
-        from .steps.samples import write_samples
+        import pyproj
+        import shapely
 
-        write_samples(self, run)
-        return {}
+        from ..lidar.io.vectors import new_layer
+        from ..lidar.io.writing import cloud_writer
+        from ..lidar.output_layout import new_cloud
+        from ..simulation.samples import EPSG, sample_tree, sample_trial
+        from .framework.outputs import deliver
+
+        trial = sample_trial((self.ranges, self.rows), self.stage, self.seed, run.part(0, 0.8))
+        (tree, labels), crs, folder = sample_tree(self.seed), pyproj.CRS(EPSG), self.output
+        plots = new_layer("plots", shapely.polygons(trial.outlines), crs, trial.field_book)
+        numbers = {"corner": [1, 2, 3, 4]}
+        layers = {
+            "cuts.csv": plots,
+            "plots.gpkg": plots.with_columns({"true_agb": trial.true_masses.round(1)}),
+            "corners.gpkg": new_layer("corners", shapely.points(trial.corners), crs, numbers),
+        }
+        things = {
+            "trial": new_cloud(trial.xyz, crs, run.provenance),
+            "tree": new_cloud(tree, crs, run.provenance, label=labels),
+        }
+        if folder:
+            folder.mkdir()
+            for name, cloud in things.items():
+                with cloud_writer(folder / f"{name}.laz", cloud.header) as write:
+                    write(cloud.points.array)
+        for name, layer in layers.items():
+            stem, ending = name.split(".")
+            kept = deliver(
+                layer, folder and folder / name, run.provenance, geometry=ending != "csv"
+            )
+            things[stem] = kept.get("output")
+        return {} if folder else {"output": things}

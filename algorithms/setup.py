@@ -3,14 +3,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from .base import Algorithm, Results, Run
-from .options import START
-from .parameters import Kind, declare
+from .framework.base import Algorithm, Results, Run
+from .framework.options import START
+from .framework.parameters import Kind, declare
 
 
 @dataclass(frozen=True)
 class Setup(Algorithm):
-    """Installs the engine that the other algorithms run in, and proves it. Run this once.
+    """Installs the engine that the other algorithms run in, and checks it. Run this once.
 
     It downloads Python, torch and PDAL from conda-forge into your own folders. It needs no
     administrator rights and changes nothing in QGIS. If it is interrupted, run it again.
@@ -22,14 +22,14 @@ class Setup(Algorithm):
     python: Path | None = declare(
         Kind.FILE,
         "Use this Python instead",
-        "One that already has the packages, for clusters and offline machines. Nothing is "
-        "downloaded.",
+        "A Python that already has the packages, as on a cluster or an offline machine. Nothing "
+        "is downloaded.",
         advanced=True,
     )
     build: str = declare(
         Kind.CHOICE,
         "Build of torch",
-        "With auto, the CUDA build where there is an NVIDIA driver.",
+        "With auto, the CUDA build is installed if there is an NVIDIA driver.",
         choices=("auto", "cpu"),
         default="auto",
         advanced=True,

@@ -1,20 +1,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .base import Algorithm, Results, Run
-from .options import BIOMASS, MeasuresPlots, device_option, seed_option
-from .parameters import Kind, declare
+from ..messages import warn_unmatched
+from .framework.base import Algorithm, Results, Run
+from .framework.options import BIOMASS, MeasuresPlots, device_option, seed_option
+from .framework.parameters import Kind, declare
+
+if TYPE_CHECKING:
+    from ..lidar.io.vectors import Layer
 
 
 @dataclass(frozen=True)
 class TrainBiomass(MeasuresPlots):
     """Fits a biomass model to the plots that were cut and weighed, and reports how far to trust it.
 
-    For crops it fine-tunes the bundled BioNet; for trees it trains BioNet from scratch. It also
-    fits lines on height, 3DVI and 3DPI and ridge regressions on all traits, and saves the blend
-    that cross-validation supports. It needs ten measured plots; thirty or more are better.
+    For crops it refits the last layer of the bundled BioNet. For trees it trains BioNet from
+    scratch. It also fits lines on height, 3DVI and 3DPI, and ridge regressions on all the traits.
+    It saves the weighted mean of these models that cross-validation supports. It needs ten
+    measured plots; thirty or more are better.
     """
 
     title = "Train a biomass model"
@@ -27,20 +34,24 @@ class TrainBiomass(MeasuresPlots):
         "height_rmse": "Cross-validated RMSE of the line on height",
     }
 
-    table: Path | None = declare(
-        Kind.TABLE, "Field book", "CSV, XLSX or a layer that holds the masses, if the plots do not."
+    table: Path | Layer | None = declare(
+        Kind.TABLE,
+        "Field book",
+        "A CSV, a workbook or a layer that holds the masses. It is not needed if the plots hold "
+        "them.",
     )
     measured: str = declare(
         Kind.FIELD,
         "Measured biomass",
-        "A field of TABLE or PLOTS, as mass for each unit of area. Empty means not cut.",
+        "The field of TABLE or PLOTS that holds mass for each unit of area. An empty cell means "
+        "that the plot was not cut.",
         required=True,
     )
     id_field: str | None = declare(
         Kind.FIELD,
         "Plot id",
-        "The field that joins TABLE to PLOTS or to the files' names. Without it: `plot`, `plot_id` "
-        "or `id`.",
+        "The field that joins TABLE to PLOTS, or to the files' names. By default it is `plot`, "
+        "`plot_id` or `id`.",
     )
     unit: str = declare(
         Kind.TEXT, "Unit of the masses", "Predictions come in the same unit.", default="g/m2"
@@ -48,25 +59,29 @@ class TrainBiomass(MeasuresPlots):
     cloud_field: str | None = declare(
         Kind.FIELD,
         "Cloud of each row",
-        "To train across dates: it names each row's cloud, relative to INPUT.",
+        "To train on several dates, give their folder as INPUT, and here the column that names "
+        "each row's scan.",
         advanced=True,
     )
     group_field: str | None = declare(
         Kind.FIELD,
         "Group",
-        "Rows that share a value, such as a site, stay in one fold. Without it, a plot's dates do.",
+        "Plots that share a value of this field, such as a site, are held out together in the "
+        "cross-validation. By default, all the dates of one plot are.",
         advanced=True,
     )
     factors: tuple[str, ...] | None = declare(
         Kind.FIELDS,
         "Design factors",
-        "Such as stage and variety. The report compares the models with their means.",
+        "Fields such as stage and variety. The report shows whether the scan predicts better than "
+        "the means of their levels do.",
         advanced=True,
     )
     predictor: str = declare(
         Kind.CHOICE,
         "Predictor",
-        "The validated blend of everything, BioNet alone, or the blend without it.",
+        "auto blends all the models, bionet uses BioNet alone, and classical blends all but "
+        "BioNet.",
         choices=("auto", "bionet", "classical"),
         default="auto",
         advanced=True,
@@ -74,29 +89,67 @@ class TrainBiomass(MeasuresPlots):
     start: str = declare(
         Kind.CHOICE,
         "BioNet starts from",
-        "With auto: scratch for trees, the bundled weights for crops, and the better of the two "
-        "from 100 cuts.",
+        "With auto, forest starts from scratch and crops from the bundled weights. With 100 cuts "
+        "or more of a crop, both are tried and the better is kept.",
         choices=("auto", "bundled", "scratch"),
         default="auto",
         advanced=True,
     )
     folds: int = declare(
-        Kind.INTEGER, "Folds", "Of the cross-validation.", default=5, bounds=(3, 20), advanced=True
+        Kind.INTEGER,
+        "Folds",
+        "How many parts the plots are divided into for the cross-validation.",
+        default=5,
+        bounds=(3, 20),
+        advanced=True,
     )
     seed: int = seed_option()
     device: str = device_option()
-    output: Path = declare(
-        Kind.NEW_MODEL, "Model", "A .safetensors file, for `biomass`.", required=True
+    output: Path | None = declare(
+        Kind.NEW_MODEL, "Model", "A .safetensors file to give to `biomass`.", required=True
     )
     report: Path | None = declare(
-        Kind.NEW_REPORT, "Report", "Without it, beside the model as NAME.report.html."
+        Kind.NEW_REPORT,
+        "Report",
+        "The cross-validated errors. By default it is written beside the model, as "
+        "NAME.report.html.",
     )
 
     def completed(self) -> Algorithm:
         super().completed()
-        return replace(self, report=self.report or self.output.with_suffix(".report.html"))
+        beside = self.output and self.output.with_suffix(".report.html")
+        return replace(self, report=self.report or beside)
 
     def run(self, run: Run) -> Results:
-        from .steps.calibrating import train_biomass
+        import numpy as np
 
-        return train_biomass(self, run)
+        from ..canopy.calibration.training import Method, calibrate, training_measurer
+        from ..lidar.plots import read_plots
+        from ..trials.cuts import CutFields, find_cuts
+        from .framework.inputs import named_cloud
+        from .framework.plot_inputs import plot_set, trait_settings
+
+        polygons = read_plots(self.plots) if self.plots else None
+        plots_of = cache(lambda name: plot_set(self, run, named_cloud(self.input, name), polygons))
+        columns = self.measured, self.id_field, self.cloud_field, self.group_field, self.factors
+        cuts = find_cuts(self.table, polygons, CutFields(*columns), lambda n: plots_of(n).layer)
+        measurer, share = training_measurer(trait_settings(self)), 0.2 / max(len(cuts.scans), 1)
+        scans = [
+            plots_of(name).take(rows).measure(measurer, run.part(done * share, (done + 1) * share))
+            for done, (name, rows) in enumerate(cuts.scans.items())
+        ]
+        plots = [plot for scan in scans for plot in scan.plots]
+        unusable = [name for name, plot in zip(cuts.ids, plots) if not plot.is_ok]
+        warn_unmatched(unusable, "measured plots cannot be used")
+        method = Method(self.unit, self.predictor, self.start, self.folds, self.seed, self.device)
+        fit = calibrate(plots, cuts.masses, method, cuts.groups, cuts.factors, run.part(0.2, 0.95))
+        model = fit.model_file(run.provenance)
+        if self.report:
+            from ..reports.biomass import biomass_report
+
+            places = np.concatenate([scan.centres() for scan in scans])
+            report = biomass_report(fit, cuts.ids, places, self.measured, self.group_field)
+            report.save(self.report, model.checksum)
+        if self.output:
+            model.save(self.output)
+        return fit.figures() | ({} if self.output else {"output": model})

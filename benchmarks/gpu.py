@@ -4,6 +4,7 @@
 their agreement, and nothing of a GPU's speed.
 """
 
+# ruff: noqa: E402 (the package must be made importable first)
 import argparse
 import runpy
 import time
@@ -17,28 +18,33 @@ import torch
 
 runpy.run_path(str(Path(__file__).absolute().parents[1] / "__main__.py"))["import_this_folder"]()
 
-from phytomass.models.bionet import inference, storage, windows  # noqa: E402
-from phytomass.models.device import room_within  # noqa: E402
-from phytomass.models.files import BUNDLED, load_model_file  # noqa: E402
-from phytomass.models.parallel import batches, map_on_threads  # noqa: E402
-from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability  # noqa: E402
-from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network  # noqa: E402
-from phytomass.simulation import cereals, trees  # noqa: E402
+from phytomass.compute.threads import batches, map_on_threads
+from phytomass.models.bionet import inference, storage, windows
+from phytomass.models.device import Backend
+from phytomass.models.files import BUNDLED, load_model_file
+from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
+from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
+from phytomass.simulation import cereals, trees
 
 PLOT = np.array([1.5, 6.0])
 
 
 def classify(network: Any, free: int | None, clouds: list[np.ndarray]) -> np.ndarray:
-    def room(xyz: np.ndarray) -> int | None:
-        return free and room_within(free - POINT_BYTES * len(xyz))
+    def backend(xyz: np.ndarray) -> Backend | None:
+        return Backend.torch_within(free - POINT_BYTES * len(xyz)) if free else None
 
-    return np.concatenate([wood_probability(network, xyz, room=room(xyz)) for xyz in clouds]) >= 0.5
+    return (
+        np.concatenate([wood_probability(network, xyz, backend=backend(xyz)) for xyz in clouds])
+        >= 0.5
+    )
 
 
 def weigh(network: Any, free: int | None, plots: list[np.ndarray]) -> np.ndarray:
     def masses(batch: list[np.ndarray]) -> list[float]:
         cut = [windows.cut_windows(points, PLOT, 1.0, 256, 16) for points in batch]
-        readings = inference.describe_windows(network, cut, free and room_within(free))
+        readings = inference.describe_windows(
+            network, cut, Backend.torch_within(free) if free else None
+        )
         return [each[:, 0].mean() for each in readings]
 
     return np.concatenate(list(map_on_threads(masses, batches(plots, len, 500_000))))

@@ -1,6 +1,7 @@
 """How many labels of a real stand change with the tiling, the place on Earth, and a rerun."""
 
 from pathlib import Path
+from typing import Any
 
 import laspy
 import numpy as np
@@ -14,7 +15,7 @@ from phytomass.lidar.tiling import Tiler
 STAND = SHARED / "data/trees/stands/lodgepole_pine.laz"
 
 
-def labels(source: Path, **settings: int) -> np.ndarray:
+def labels(source: Path, **settings: Any) -> np.ndarray:
     return np.array(
         laspy.read(
             phytomass.leafwood(input=source, output=WORK / "labels.laz", **settings)["output"]

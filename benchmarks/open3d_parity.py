@@ -10,13 +10,8 @@ from phytomass.models.randlanet.pyramid import Level, as_frames
 from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
 
 
-def main() -> None:
-    checkpoint = WORK / "open3d.pth"
-    run_open3d(
-        Path(__file__).with_name("open3d_reference.py"),
-        SHARED / "data/trees/stands/lodgepole_pine.laz",
-        checkpoint,
-    )
+def logit_difference(checkpoint: Path) -> float:
+    """The greatest, from what `open3d_reference.py` wrote beside the checkpoint."""
     theirs, network = (
         np.load(checkpoint.with_suffix(".npz")),
         to_network(load_leaf_wood_model(checkpoint)),
@@ -30,12 +25,10 @@ def main() -> None:
         kept = torch.arange(len(xyz) // ratio)
         levels.append(Level(neighbours.int(), *as_frames(xyz), kept, parent[:, 0]))
     with torch.no_grad():
-        difference = np.abs(network(levels).numpy() - theirs["logits"]).max()
-    print(
-        f"Greatest difference {difference:.1e}, among logits of up to "
-        f"{np.abs(theirs['logits']).max():.1f}."
-    )
+        return float(np.abs(network(levels).numpy() - theirs["logits"]).max())
 
 
 if __name__ == "__main__":
-    main()
+    stand, checkpoint = SHARED / "data/trees/stands/lodgepole_pine.laz", WORK / "open3d.pth"
+    run_open3d(Path(__file__).with_name("open3d_reference.py"), stand, checkpoint)
+    print(f"The logits differ by at most {logit_difference(checkpoint):.1e}.")

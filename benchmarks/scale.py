@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from timing import SHARED, WORK, command_for, speed_trial, timed
 
-from phytomass.lidar.vectors import new_layer, read_layer, write_layer
+from phytomass.lidar.io.vectors import new_layer, read_layer, write_layer
 
 
 def repeated(source: Path, path: Path, shifts: np.ndarray, ground: bool = False) -> Path:

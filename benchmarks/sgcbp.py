@@ -15,15 +15,15 @@ import numpy as np
 import torch
 from baselines import DGCNN, GSNet, PointNet, PointNetPlusPlus
 
-from phytomass.algorithms.steps.describing import plot_readings, windows_of
+from phytomass.canopy.bionet_readings import plot_readings, windows_of
+from phytomass.canopy.calibration.validation import errors
+from phytomass.canopy.traits import CROP, inspect, voxel_index
 from phytomass.lidar.cloud import open_cloud
 from phytomass.lidar.survey import Survey
 from phytomass.lidar.terrain.choice import Ground
-from phytomass.lidar.traits import CROP, inspect, voxel_index
 from phytomass.models.bionet.architecture import PAPER, Architecture
 from phytomass.models.bionet.network import BioNet
 from phytomass.models.bionet.training import Example, Recipe, train
-from phytomass.models.calibration.validation import errors
 from phytomass.models.device import choose_device
 from phytomass.simulation.cereals import (
     FLOWERING,

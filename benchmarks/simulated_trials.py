@@ -14,18 +14,15 @@ import torch
 from scipy.spatial import KDTree
 from timing import WORK
 
-from phytomass.algorithms.steps.calibrating import calibrate, keep_canopies
-from phytomass.algorithms.steps.describing import Describe
-from phytomass.algorithms.steps.measuring import Row, measure_batch, value_table
-from phytomass.algorithms.trainbiomass import TrainBiomass
+from phytomass.canopy.calibration.linear import best_line, ridge
+from phytomass.canopy.calibration.selection import most_informative
+from phytomass.canopy.calibration.training import Method, calibrate
+from phytomass.canopy.measuring import MeasuredPlot, Measurer, value_table
+from phytomass.canopy.predictors import HEIGHTS, PREDICTORS, VOXEL_INDICES
 from phytomass.lidar.plot_clouds import PlotCloud, plot_frames
-from phytomass.lidar.predictors import HEIGHTS, PREDICTORS, VOXEL_INDICES
-from phytomass.lidar.traits import Canopy, Settings
 from phytomass.models.bionet.inference import complete
 from phytomass.models.bionet.storage import to_network
 from phytomass.models.bionet.training import earth_movers_distance
-from phytomass.models.calibration.linear import best_line, ridge
-from phytomass.models.calibration.selection import most_informative
 from phytomass.models.files import BUNDLED, load_model_file
 from phytomass.simulation.cereals import FLOWERING, STEM_ELONGATION, Crop
 from phytomass.simulation.crop_scans import Scanner, scan_trial
@@ -50,11 +47,6 @@ STAGES = {"Z31": STEM_ELONGATION, "Z65": FLOWERING}
 MODEL = load_model_file(BUNDLED / "biomass.safetensors", "biomass")
 
 
-def describe(canopies: list[Canopy], rows: list[Row]) -> None:
-    Describe(Settings(), network=MODEL)(canopies, rows)
-    keep_canopies(canopies, rows)
-
-
 def trial(
     crop: Crop, scanner: Scanner, count: int, seed: int
 ) -> tuple[list[PlotCloud], np.ndarray]:
@@ -73,16 +65,16 @@ def trial(
 
 def cached_trial(
     name: str, crop: Crop, scanner: Scanner, count: int, seed: int
-) -> tuple[list[Row], np.ndarray]:
+) -> tuple[list[MeasuredPlot], np.ndarray]:
     path = WORK / f"simulated_{name}_{count}_{seed}.pickle"
     if not path.exists():
         path.write_bytes(pickle.dumps(trial(crop, scanner, count, seed)))
     plots, masses = pickle.loads(path.read_bytes())
-    return measure_batch(Settings(), describe, plots), masses
+    return Measurer(adds_predictors=True, keeps_canopies=True, bionet=MODEL)(plots), masses
 
 
 def one_calibration(
-    rows: list[Row], truth: np.ndarray, cut: np.ndarray, rng: np.random.Generator
+    rows: list[MeasuredPlot], truth: np.ndarray, cut: np.ndarray, rng: np.random.Generator
 ) -> dict[str, float]:
     weighed, rest = (
         truth * rng.normal(1, CUT_ERROR, len(truth)),
@@ -99,11 +91,7 @@ def one_calibration(
         result[name] = np.abs(line(x[rest]) - truth[rest]).mean()
     for name, choice in (("BioNet", "bionet"), ("blend", "auto")):
         predictor = calibrate(
-            TrainBiomass(predictor=choice),
-            [rows[row] for row in cut],
-            weighed[cut],
-            groups,
-            lambda share: None,
+            [rows[row] for row in cut], weighed[cut], Method(predictor=choice)
         ).predictor
         mass, low, high = np.array([predictor.predict(rows[row].values) for row in rest]).T
         result[name] = np.abs(mass - truth[rest]).mean()

@@ -18,7 +18,7 @@ from timing import (
 )
 
 import phytomass
-from phytomass.lidar.vectors import read_layer, write_layer
+from phytomass.lidar.io.vectors import read_layer, write_layer
 
 STAND = SHARED / "data/trees/stands/lodgepole_pine.laz"
 Job = tuple[str, dict[str, object], Callable[[], tuple[str, Timing]] | None]

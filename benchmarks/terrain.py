@@ -6,25 +6,28 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import laspy
 import numpy as np
 import pdal
+import pyproj
 import shapely
 from scipy.interpolate import LinearNDInterpolator, NearestNDInterpolator
 from timing import SHARED, WORK
 
 import phytomass
-from phytomass.algorithms.steps.samples import CRS, on_the_map, write_cloud
+from phytomass.compute.array_types import Array
 from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.common import Array
+from phytomass.lidar.io.vectors import new_layer, read_layer, write_layer
+from phytomass.lidar.output_layout import new_cloud
 from phytomass.lidar.plots import local_polygons, read_plots
-from phytomass.lidar.vectors import new_layer, read_layer, write_layer
 from phytomass.simulation.cereals import Crop
 from phytomass.simulation.crop_scans import BUGGY, DRONE, Scanner, scan_trial
+from phytomass.simulation.samples import EPSG, on_the_map
 from phytomass.simulation.surfaces import uneven_slope
 
-OUT = WORK / "terrain"
+OUT, CRS = WORK / "terrain", pyproj.CRS(EPSG)
 PLOT, ALLEYS = np.array([1.26, 3.0]), np.array([0.5, 0.8])
 # Each filter's defaults, which are for airborne scans, and settings scaled down to a crop.
 FILTERS: dict[str, tuple[str, dict[str, float]]] = {
@@ -93,7 +96,7 @@ def above_filter(xyz: Array, name: str, settings: dict[str, float]) -> Array:
     return xyz[:, 2] - terrain
 
 
-def ours(field: str = "h_p95", **values: object) -> Array:
+def ours(field: str = "h_p95", **values: Any) -> Array:
     output = phytomass.plottraits(**values, output=OUT / "traits.gpkg")["output"]
     return np.array(read_layer(output).values(field), float)
 
@@ -118,7 +121,7 @@ def simulated(seed: int, filters: list[str]) -> Iterator[list[str]]:
         xyz, corners = np.concatenate([p.xyz for p in plots]), np.array([p.corners for p in plots])
         polygons = shapely.polygons(corners)
         truth = by_plot(xyz, xyz[:, 2] - land(xyz[:, :2]), polygons)
-        write_cloud(OUT / "scan.las", on_the_map(xyz), {})
+        new_cloud(on_the_map(xyz), CRS, {}).write(OUT / "scan.las")
         layer = new_layer("plots", shapely.polygons(on_the_map(corners)), CRS, {"truth": truth})
         (OUT / "plots.gpkg").unlink(missing_ok=True)
         write_layer(layer, OUT / "plots.gpkg", {})

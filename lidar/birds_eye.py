@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ..models.kernels import kernel
+from ..compute.array_types import Array, Array32, Bytes, Integers
+from ..compute.kernels import kernel
+from ..compute.progress import Progress
 from .cells import Cells
 from .cloud import NOISE, Chunk, Cloud
-from .common import Array, Progress
 from .frame import unit_name
 from .membership import PlotIndex
-from .rasters import Grid, round_size, write_raster
+from .rasters import Grid, geotiff, round_size
 from .strays import stray_pixels
 from .terrain.model import Terrain
 
@@ -55,9 +55,8 @@ class BirdsEye:
         self.count = np.zeros(shape if counts else (0, 0), np.uint32)
         self.total = np.zeros(shape, np.float32) if means else _UNUSED
         self.weight = np.zeros(shape, np.float32) if means else _UNUSED
-        self.seen = np.array(
-            [[np.inf] * 2, [-np.inf] * 2]
-        )  # the true bounds, whatever the header says
+        # The true bounds, whatever the header says.
+        self.seen = np.array([[np.inf] * 2, [-np.inf] * 2])
 
     def add(
         self, chunk: Chunk, index: PlotIndex | None = None, values: NDArray[Any] | None = None
@@ -69,19 +68,8 @@ class BirdsEye:
             kinds = np.full_like(kinds, NOISE)
             kinds[inside] = chunk.kinds[inside]
         numbers = np.asarray(values if values is not None else [], np.float32)
-        grid = self.grid
-        _add(
-            chunk.xyz,
-            kinds,
-            numbers,
-            grid.corner,
-            grid.pixel,
-            self.top,
-            self.count,
-            self.total,
-            self.weight,
-            self.seen,
-        )
+        rasters = self.top, self.count, self.total, self.weight
+        _add(chunk.xyz, kinds, numbers, self.grid.corner, self.grid.pixel, rasters, self.seen)
 
     def missed_points(self) -> bool:
         far = self.grid.corner + np.array([self.grid.columns, self.grid.rows]) * self.grid.pixel
@@ -89,16 +77,15 @@ class BirdsEye:
             (self.seen[0] < self.grid.corner - 1e-6).any() or (self.seen[1] > far + 1e-6).any()
         )
 
-    def write(
+    def geotiff(
         self,
-        path: Path,
         cloud: Cloud,
         bands: Sequence[str],
         terrain: Terrain | None,
         provenance: dict[str, str],
         progress: Progress,
         index: PlotIndex | None = None,
-    ) -> None:
+    ) -> bytes:
         """Any band but height, surface, terrain and density is the mean of the values added."""
         frame, z_unit = cloud.frame, unit_name(cloud.frame.units[2])
         units = {"height": "m", "surface": z_unit, "terrain": z_unit, "density": "points/m2"}
@@ -109,6 +96,7 @@ class BirdsEye:
                 return None
             top = _from_rising_bits(bits)
             values: dict[str, Callable[[], NDArray[np.floating]]] = {
+                "mean": lambda: self.total[rows, columns] / self.weight[rows, columns],
                 "surface": lambda: top / frame.units[2] + frame.origin[2],
                 "density": lambda: np.where(
                     bits > 0, self.count[rows, columns] / self.grid.pixel**2, np.nan
@@ -123,23 +111,10 @@ class BirdsEye:
                     _elevations(terrain, places, covered) / frame.units[2] + frame.origin[2]
                 )
             with np.errstate(invalid="ignore"):
-                return [
-                    values[band]()
-                    if band in values
-                    else self.total[rows, columns] / self.weight[rows, columns]
-                    for band in bands
-                ]
+                return [values.get(band, values["mean"])() for band in bands]
 
-        write_raster(
-            path,
-            self.grid,
-            frame,
-            {b: units.get(b, "") for b in bands},
-            block,
-            provenance,
-            progress,
-            threads=True,
-        )
+        named = {band: units.get(band, "") for band in bands}
+        return geotiff(self.grid, frame, named, block, provenance, progress, threads=True)
 
 
 def _elevations(terrain: Terrain, places: Array, covered: NDArray[np.bool_]) -> Array:
@@ -173,14 +148,14 @@ def _scanned(cells: Cells, xy: Array, index: PlotIndex | None) -> NDArray[np.boo
 
 
 @kernel
-def _rising_bits(height: Any) -> Any:
+def _rising_bits(height: float) -> np.uint32:
     """An integer that rises with the float32 and is never zero, which is left to mean empty."""
     bits = np.float32(height).view(np.int32)
     return np.uint32(bits ^ (bits >> 31 | _SIGN))
 
 
 @kernel
-def _from_rising_bits(rising: Any) -> Any:
+def _from_rising_bits(rising: Integers) -> Array:
     heights = np.empty(rising.shape)
     for (row, column), bits in np.ndenumerate(rising):  # zero comes back as NaN
         heights[row, column] = np.uint32(bits ^ (_SIGN if bits >= _SIGN else -1)).view(np.float32)
@@ -189,17 +164,16 @@ def _from_rising_bits(rising: Any) -> Any:
 
 @kernel
 def _add(
-    xyz: Any,
-    kinds: Any,
-    values: Any,
-    corner: Any,
+    xyz: Array,
+    kinds: Bytes,
+    values: Array32,
+    corner: Array,
     pixel: float,
-    top: Any,
-    count: Any,
-    total: Any,
-    weight: Any,
-    seen: Any,
+    rasters: tuple[Integers, Integers, Array32, Array32],
+    seen: Array,
 ) -> None:
+    """Add points (n, 3) to rasters (rows, columns), and widen the bounds `seen` (low and high, 2)."""
+    top, count, total, weight = rasters
     rows, columns = top.shape
     (west, south), (east, north) = seen
     left, bottom = corner

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pykdtree.kdtree import KDTree
 
-from ..models.kernels import kernel
+from ..compute.array_types import Array, Bytes, Floats, Integers
+from ..compute.kernels import kernel
+from ..compute.neighbours import Neighbours
 from .cloud import BUILT, GROUND, NOISE, Chunk, Cloud
-from .common import Array
+from .io.las import EVERYTHING
 
 FINEST = 0.125  # metres: enough to follow potato ridges
 MOST_CELLS = 1_000_000  # beyond it the cells double in size
@@ -31,9 +32,19 @@ class Cells:
     """Add every chunk, then `finish`, and only then read them."""
 
     def __init__(
-        self, points: int, sample: int = SAMPLE, *, finest: float = FINEST, pixel: float = 0.0
+        self,
+        points: int,
+        sample: int = SAMPLE,
+        *,
+        finest: float = FINEST,
+        pixel: float = 0.0,
+        colours: bool = False,
     ) -> None:
-        """`pixel` is the size of a raster's pixels in metres, or 0 for a point cloud."""
+        """`pixel` is the size of a raster's pixels in metres, or 0 for a point cloud.
+
+        With `colours`, the chunks must hold whole records.
+        """
+        self._notes_colours = colours
         # A raster's cells are whole pixels, so that each holds as many as the next.
         self.size = pixel * max(round(finest / pixel), 1) if pixel else finest
         self.count, self.is_raster = 0, bool(pixel)
@@ -45,7 +56,8 @@ class Cells:
 
     @classmethod
     def of(cls, cloud: Cloud, sample: int = SAMPLE) -> "Cells":
-        return cls(cloud.count, sample, pixel=cloud.pixel or 0.0)
+        colours = cloud.terrain_fields == EVERYTHING
+        return cls(cloud.count, sample, pixel=cloud.pixel or 0.0, colours=colours)
 
     def _allocate(self, slots: int) -> None:
         self._slots = np.full((slots, 2), _EMPTY, np.int64)  # key, row
@@ -66,7 +78,7 @@ class Cells:
                 break
         picked = _sample(chunk.xyz, chunk.kinds, self._share)
         self._samples.append(chunk.xyz.take(picked, axis=0))
-        if chunk.records is not None and not self.is_raster:
+        if self._notes_colours:
             self._note_colour(chunk.records, picked)
 
     def _note_colour(self, records: Any, picked: NDArray[np.int64]) -> None:
@@ -146,8 +158,8 @@ class Cells:
         some = np.flatnonzero((order * len(self.sample) < 4 * _PROBES)[self.sample_cells])
         if len(some) < 7:
             return np.empty((0, 7), np.int64)
-        xy = np.ascontiguousarray(self.sample[some, :2])
-        return np.asarray(some[KDTree(xy).query(xy[:: len(xy) // _PROBES + 1].copy(), 7)[1]])
+        xy = self.sample[some, :2]
+        return some[Neighbours(xy).nearest(xy[:: len(xy) // _PROBES + 1], 7)[1]]
 
     @property
     def greenness(self) -> Array:
@@ -172,7 +184,7 @@ def _slots_for(cells: int) -> int:
 
 
 @kernel
-def cell_key(x: float, y: float, size: float) -> Any:
+def cell_key(x: float, y: float, size: float) -> np.int64:
     scale = 1 / size
     # The nudge is a fixed length, so that a cell lies wholly in one of each larger size.
     x, y = (x + _NUDGE) * scale, (y + _NUDGE) * scale
@@ -181,7 +193,7 @@ def cell_key(x: float, y: float, size: float) -> Any:
 
 
 @kernel
-def cell_keys(xy: Any, size: float) -> Any:
+def cell_keys(xy: Floats, size: float) -> NDArray[np.int64]:
     keys = np.empty(len(xy), np.int64)
     for point in range(len(xy)):
         keys[point] = cell_key(xy[point, 0], xy[point, 1], size)
@@ -198,7 +210,8 @@ def cell_centres(keys: NDArray[np.int64], size: float) -> Array:
 
 
 @kernel
-def _slot(slots: Any, key: int) -> Any:
+def _slot(slots: Integers, key: int) -> np.uint64:
+    """The row of the hash table `slots` that holds `key`, or the empty one that would."""
     # Multiples of the plastic number spread a block of cells with few collisions.
     mixed = np.uint64(key >> 31) * np.uint64(0xC13FA9A902A6328F)
     mixed += np.uint64(key & (2**31 - 1)) * np.uint64(0x91E10DA5C79E7B1D)
@@ -209,14 +222,14 @@ def _slot(slots: Any, key: int) -> Any:
 
 
 @kernel
-def _clear(rows: Any, row: int) -> None:
+def _clear(rows: Array, row: int) -> None:
     for column in range(_ROOF + 1):
         rows[row, column] = np.inf if 2 <= column <= _FOURTH else 0.0
     rows[row, _TOP] = rows[row, _ROOF] = -np.inf
 
 
 @kernel
-def _note_low(x: float, y: float, z: float, rows: Any, row: int) -> None:
+def _note_low(x: float, y: float, z: float, rows: Array, row: int) -> None:
     # Without branches, which would be mispredicted for every few points.
     old_x, old_y, first = rows[row, 0], rows[row, 1], rows[row, 2]
     second, third, fourth = rows[row, 3], rows[row, 4], rows[row, _FOURTH]
@@ -228,7 +241,9 @@ def _note_low(x: float, y: float, z: float, rows: Any, row: int) -> None:
 
 
 @kernel
-def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, start: int) -> Any:
+def _add(
+    slots: Integers, rows: Array, count: int, size: float, xyz: Array, kinds: Bytes, start: int
+) -> tuple[int, int]:
     """Add points until the table is full. Returns the points done and the rows in use."""
     for point in range(start, len(xyz)):
         if kinds[point] == NOISE:
@@ -256,7 +271,8 @@ def _add(slots: Any, rows: Any, count: int, size: float, xyz: Any, kinds: Any, s
 
 
 @kernel
-def _merge(slots: Any, rows: Any, size: float, old: Any) -> int:
+def _merge(slots: Integers, rows: Array, size: float, old: Array) -> int:
+    """Add the `old` rows to a table of cells of `size` metres. Returns the rows in use."""
     count = 0
     for index in range(len(old)):
         x, y = old[index, 0], old[index, 1]
@@ -277,7 +293,7 @@ def _merge(slots: Any, rows: Any, size: float, old: Any) -> int:
 
 
 @kernel
-def _find(slots: Any, size: float, xy: Any, x: float, y: float) -> Any:
+def _find(slots: Integers, size: float, xy: Floats, x: float, y: float) -> Integers:
     rows = np.empty(len(xy), np.int32)
     for point in range(len(xy)):
         rows[point] = slots[_slot(slots, cell_key(xy[point, 0] + x, xy[point, 1] + y, size)), 1]
@@ -285,7 +301,8 @@ def _find(slots: Any, size: float, xy: Any, x: float, y: float) -> Any:
 
 
 @kernel
-def _sample(xyz: Any, kinds: Any, share: float) -> Any:
+def _sample(xyz: Array, kinds: Bytes, share: float) -> Integers:
+    """The places of about `share` of the points (n, 3), chosen by a hash of their coordinates."""
     picked, count = np.empty(len(xyz), np.int64), 0
     for point in range(len(xyz)):
         mixed = xyz[point, 0] * 7548.7766 + xyz[point, 1] * 5698.4029 + xyz[point, 2] * 6180.3398

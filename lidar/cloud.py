@@ -1,25 +1,25 @@
 """One cloud, in one file or in tiles, streamed as chunks in local metres."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import laspy
 import numpy as np
 import pyproj
 from numpy.typing import NDArray
 
-from .. import PhytomassError
-from ..models.kernels import kernel
-from ..models.parallel import read_ahead
-from .common import Array, Progress, no_progress
+from ..compute.array_types import Array, Bytes, Integers
+from ..compute.kernels import kernel
+from ..compute.progress import Progress, no_progress
+from ..compute.threads import read_ahead
+from ..messages import PhytomassError, listed
 from .frame import Frame, find_frame, parse_crs
-from .las import EVERYTHING, GEOMETRY, CloudFile, Fields, reading
-from .other_formats import ConvertedFile
-from .raster_files import RasterFile
-from .sources import open_file, refuse_repeats
+from .io.in_memory import MemoryCloud
+from .io.las import EVERYTHING, GEOMETRY, CloudFile, Fields, reading
+from .io.other_formats import ConvertedFile
+from .io.raster_files import RasterFile
+from .io.sources import Member, open_file, refuse_repeats
 from .tile_buffers import TileBuffers
 
 PLANT, GROUND, BUILT, NOISE, PAVED = range(5)  # PLANT takes in the unclassified, and PAVED water
@@ -46,7 +46,8 @@ class Cloud:
     @property
     def name(self) -> str:
         first = self.files[0].path
-        return first.name if len(self.files) == 1 else first.absolute().parent.name
+        is_named = len(self.files) == 1 or not first.suffix  # clouds in memory have no folder
+        return first.name if is_named else first.absolute().parent.name
 
     @property
     def count(self) -> int:
@@ -63,6 +64,8 @@ class Cloud:
         file = self.files[0]
         if isinstance(file, RasterFile) or not file.count:
             return None
+        if isinstance(file, MemoryCloud):
+            return file.points[:500]
         if isinstance(file, ConvertedFile):
             return next(file.records())
         with (
@@ -73,8 +76,9 @@ class Cloud:
 
     def _varies(self, dimension: str) -> bool:
         first = self._first_records
-        has_it = first is not None and dimension in first.point_format.dimension_names
-        return bool(has_it and first is not None and np.ptp(np.asarray(first[dimension])) > 0)
+        if first is None or dimension not in first.point_format.dimension_names:
+            return False
+        return bool(np.ptp(np.asarray(first[dimension])) > 0)
 
     @property
     def has_pulses(self) -> bool:
@@ -85,6 +89,17 @@ class Cloud:
     def terrain_fields(self) -> Fields:
         """Colours take time to decode, and only in photogrammetry do they help to find the soil."""
         return EVERYTHING if not self.has_pulses and self._varies("green") else GEOMETRY
+
+    def dimension(self, *names: str) -> str:
+        """The first of `names` that the cloud has, in any letter case."""
+        known = list(self.files[0].header.point_format.dimension_names)
+        for name in names:
+            for each in sorted(known, key=lambda each: each != name):
+                if each.lower() == name.lower():
+                    return str(each)
+        raise PhytomassError(
+            f"{self.name} has no dimension {names[0]!r}. It has: {listed(reversed(known), 40)}."
+        )
 
     def boxes(self) -> Array:
         """What each file's header claims, in local metres: (files, low and high, 3)."""
@@ -136,7 +151,7 @@ def _refuse_rounded(records: laspy.ScaleAwarePointRecord, name: str, unit: float
 
 
 def open_cloud(
-    paths: list[Path],
+    paths: Sequence[Member],
     *,
     crs: str | None = None,
     units: str | None = None,
@@ -150,13 +165,32 @@ def open_cloud(
     opened = [open_file(path, keep_zeros=holds_heights, keep_crs=bool(crs)) for path in paths]
     files = [file for file in opened if file.header.point_count]
     if not files and not (allow_empty and opened):
-        raise PhytomassError(f"{paths[0] if paths else 'The input'} has no points.")
+        raise PhytomassError(f"{opened[0].path if opened else 'The input'} has no points.")
     if not merge and files:
         refuse_repeats(files)
     files = files or opened
     return Cloud(
         files, find_frame(files, parse_crs(crs), units, plots_crs), skips_buffers=skips_buffers
     )
+
+
+@dataclass(frozen=True)
+class CloudSource:
+    """A cloud that is yet to be opened, with the options of `open_cloud`."""
+
+    name: str
+    members: Sequence[Member]
+    crs: str | None = None
+    units: str | None = None
+    merge: bool = False
+    holds_heights: bool = False
+    skips_buffers: bool = True
+
+    def open(self, *, plots_crs: pyproj.CRS | None = None, allow_empty: bool = False) -> Cloud:
+        options = {
+            key: value for key, value in vars(self).items() if key not in ("name", "members")
+        }
+        return open_cloud(self.members, plots_crs=plots_crs, allow_empty=allow_empty, **options)
 
 
 class _BoundsCheck:
@@ -199,18 +233,21 @@ def _to_chunk(
     else:
         classes = (array["raw_classification"], 0x1F, array["raw_classification"], 0x80)
     chunk = Chunk(records, np.empty((len(array), 3)), np.empty(len(array), np.uint8))
-    seen = _unpack(
-        (array["X"], array["Y"], array["Z"]),
-        (*classes, kinds),
-        np.array([records.scales, records.offsets, frame.origin, frame.units]),
-        chunk.xyz,
-        chunk.kinds,
-    )
+    scaling = np.array([records.scales, records.offsets, frame.origin, frame.units])
+    stored = array["X"], array["Y"], array["Z"]
+    seen = _unpack(stored, (*classes, kinds), scaling, chunk.xyz, chunk.kinds)
     return chunk, seen
 
 
 @kernel
-def _unpack(stored: Any, classes: Any, scaling: Any, xyz: Any, kinds: Any) -> Any:
+def _unpack(
+    stored: tuple[Integers, Integers, Integers],
+    classes: tuple[Bytes, int, Bytes, int, Bytes],
+    scaling: Array,
+    xyz: Array,
+    kinds: Bytes,
+) -> Array:
+    """Fill `xyz` (n, 3) and `kinds` (n,). `scaling` is (4, 3): scales, offsets, origin and units."""
     codes, code_bits, flags, withheld_bit, kind_of = classes
     seen = np.array([[np.inf] * 3, [-np.inf] * 3])
     for start in range(0, len(xyz), 256):  # so that each record comes from memory once

@@ -7,10 +7,10 @@ import pyproj
 from pyproj.exceptions import CRSError
 from pyproj.network import is_network_enabled, set_network_enabled
 
-from .. import PhytomassError
-from .common import Array, log
-from .las import CloudFile
-from .las_crs import read_crs, stated_units
+from ..compute.array_types import Array
+from ..messages import PhytomassError, log
+from .io.las import CloudFile
+from .io.las_crs import read_crs, stated_units
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 
@@ -97,8 +97,7 @@ def file_crs(file: CloudFile) -> pyproj.CRS | None:
     except CRSError:
         log.warning("%s has a CRS that cannot be parsed; it is taken to have none.", file.path.name)
         return None
-    # Some software writes a geocentric CRS to mean "local". Truly geocentric points are on the
-    # Earth.
+    # Some software writes a geocentric CRS to mean "local". Real ones are an Earth's radius out.
     if crs and crs.is_geocentric and 6.3e6 < np.linalg.norm(file.header.mins) < 6.4e6:
         raise PhytomassError(
             f"{file.path.name} is geocentric, so Z is not up. Reproject it, or set CRS."
@@ -123,8 +122,7 @@ def find_frame(
             if not own.equals(found[0][1], ignore_axis_order=True):
                 raise PhytomassError(
                     f"{found[0][0].path.name} is in {crs_name(found[0][1])} and {file.path.name} "
-                    "in "
-                    f"{crs_name(own)}. Reproject them to one CRS, or set CRS if they share one."
+                    f"in {crs_name(own)}. Reproject them to one CRS, or set CRS if they share one."
                 )
         crs = found[0][1] if found else None
     name = files[0].path.name

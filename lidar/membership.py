@@ -6,11 +6,13 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ..models.kernels import kernel
-from .common import Array
+from ..compute.array_types import Array, Integers
+from ..compute.kernels import kernel
 
 _ON_EDGE = 1e-7  # metres
 _MOST_CELLS = 4_000_000
+# The cells' entries, each cell's first entry, and the grid's corner, cell size and shape.
+Grid = tuple[Integers, Integers, Array, float, Integers]
 
 
 class PlotIndex:
@@ -25,47 +27,31 @@ class PlotIndex:
         self._edges = np.c_[xy[:-1], xy[1:]][joined]
         owners = plot_of_part[part_of_ring[ring[1:][joined]]]
         self._first_edge = np.searchsorted(owners, np.arange(len(polygons) + 1))
-        self._low = xy.min(axis=0) - 1e-3
-        extent = xy.max(axis=0) + 1e-3 - self._low
+        low = xy.min(axis=0) - 1e-3
+        extent = xy.max(axis=0) + 1e-3 - low
         typical = np.sqrt(np.median(shapely.area(polygons[present])))
-        self._cell = max(
-            typical / 16, np.sqrt(extent.prod() / _MOST_CELLS), extent.max() / _MOST_CELLS
-        )
-        self._shape = (extent / self._cell).astype(np.int64) + 1
-        boxes = np.nan_to_num(shapely.bounds(polygons).reshape(-1, 2, 2) - self._low)
-        spans = ((boxes + [[-_ON_EDGE], [_ON_EDGE]]) / self._cell).astype(np.int64)
-        cells, entries = _cover(
-            self._edges, self._first_edge, spans, self._low, self._cell, self._shape
-        )
-        self._entries = entries[np.argsort(cells, kind="stable")]
-        self._first_entry = np.r_[
-            0, np.bincount(cells, minlength=self._shape.prod()).cumsum()
-        ].astype(np.int32)
+        cell = max(typical / 16, np.sqrt(extent.prod() / _MOST_CELLS), extent.max() / _MOST_CELLS)
+        shape = (extent / cell).astype(np.int64) + 1
+        boxes = np.nan_to_num(shapely.bounds(polygons).reshape(-1, 2, 2) - low)
+        spans = ((boxes + [[-_ON_EDGE], [_ON_EDGE]]) / cell).astype(np.int64)
+        cells, entries = _cover(self._edges, self._first_edge, spans, low, cell, shape)
+
+        starts = np.r_[0, np.bincount(cells, minlength=shape.prod()).cumsum()].astype(np.int32)
+        self._grid = entries[np.argsort(cells, kind="stable")], starts, low, cell, shape
 
     def pairs(self, xy: Array) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Each point in a plot, rising, and that plot."""
-        room = len(xy)
+        capacity = len(xy)
         while True:
-            points, plots = np.empty((2, room), np.int32)
-            count = _assign(
-                xy,
-                self._edges,
-                self._first_edge,
-                self._entries,
-                self._first_entry,
-                self._low,
-                self._cell,
-                self._shape,
-                points,
-                plots,
-            )
-            if count <= room:
+            points, plots = np.empty((2, capacity), np.int32)
+            count = _assign(xy, self._edges, self._first_edge, self._grid, points, plots)
+            if count <= capacity:
                 return points[:count], plots[:count]
-            room = count
+            capacity = count
 
 
 @kernel
-def _locate(edges: Any, first: int, last: int, x: float, y: float, margin: float) -> Any:
+def _locate(edges: Array, first: int, last: int, x: float, y: float, margin: float) -> int:
     """0 outside, 1 inside, 2 within `margin` of an edge."""
     inside = 0
     for edge in range(first, last):
@@ -82,7 +68,9 @@ def _locate(edges: Any, first: int, last: int, x: float, y: float, margin: float
 
 
 @kernel
-def _cover(edges: Any, first_edge: Any, spans: Any, low: Any, cell: float, shape: Any) -> Any:
+def _cover(
+    edges: Array, first_edge: Integers, spans: Integers, low: Array, cell: float, shape: Integers
+) -> tuple[Integers, Integers]:
     """Each cell that a plot touches, with 2·plot + 1 if an edge is near it, else 2·plot."""
     cells, entries = [], []
     for plot in range(len(spans)):
@@ -98,17 +86,10 @@ def _cover(edges: Any, first_edge: Any, spans: Any, low: Any, cell: float, shape
 
 @kernel
 def _assign(
-    xy: Any,
-    edges: Any,
-    first_edge: Any,
-    entries: Any,
-    first_entry: Any,
-    low: Any,
-    cell: float,
-    shape: Any,
-    points: Any,
-    plots: Any,
+    xy: Array, edges: Array, first_edge: Integers, grid: Grid, points: Integers, plots: Integers
 ) -> int:
+    """Fill `points` and `plots` with as many pairs as fit, and count them all. `edges` is (n, 4)."""
+    entries, first_entry, low, cell, shape = grid
     count, per_metre = 0, 1 / cell
     for point in range(len(xy)):
         x, y = xy[point, 0], xy[point, 1]

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ..models.kernels import kernel
-from .common import Array
+from ..compute.array_types import Array, Array32
+from ..compute.kernels import kernel
 from .plots import Polygons, plot_axes
 from .terrain.model import Support
 
@@ -69,7 +68,8 @@ def plot_frames(polygons: Polygons, origins: Array) -> Iterator[PlotFrame]:
 
 
 @kernel
-def _turn(points: Any, axes: Any, corner: Any) -> None:
+def _turn(points: Array32, axes: Array, corner: Array) -> None:
+    """Move points (n, 3) into the frame of `axes` (2, 2), counting from `corner` (2,)."""
     for point in range(len(points)):
         x, y = points[point, 0], points[point, 1]
         points[point, 0] = x * axes[0, 0] + y * axes[0, 1] - corner[0]

@@ -11,12 +11,12 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from .. import PhytomassError
+from ..compute.array_types import Array
+from ..messages import PhytomassError
 from .cloud import Cloud
-from .common import Array
-from .copc import window
 from .frame import Frame, crs_name
-from .vectors import Layer, read_layer
+from .io.copc import window
+from .io.vectors import Layer, read_layer
 
 MOST_PLOTS = 500_000
 TERRAIN_REACH = 100.0  # metres
@@ -24,7 +24,7 @@ NO_POLYGON = shapely.Polygon()
 Polygons = NDArray[Any]
 
 
-def read_plots(source: Path) -> Layer:
+def read_plots(source: Path | Layer) -> Layer:
     plots = read_layer(source)
     if not 0 < len(plots) <= MOST_PLOTS:
         raise PhytomassError(
@@ -70,17 +70,17 @@ def local_polygons(
     return np.asarray(polygons)
 
 
-def surroundings(cloud: Cloud, polygons: Polygons, terrain: Path | None) -> Cloud:
+def surroundings(cloud: Cloud, polygons: Polygons, *, has_terrain: bool) -> Cloud:
     """Without the tiles and COPC nodes that are too far from every plot to bear on its terrain."""
     boxes, plots = cloud.boxes(), shapely.STRtree(polygons)
     near = _touch(boxes, plots, TERRAIN_REACH) | (boxes[:, 0] == boxes[:, 1]).all(axis=1)
     files = list(compress(cloud.files, near)) or cloud.files
-    return nodes_around(replace(cloud, files=files), polygons, terrain)
+    return nodes_around(replace(cloud, files=files), polygons, has_terrain=has_terrain)
 
 
-def nodes_around(cloud: Cloud, polygons: Polygons, terrain: Path | None) -> Cloud:
+def nodes_around(cloud: Cloud, polygons: Polygons, *, has_terrain: bool) -> Cloud:
     """Enough for heights. Ground that must be found depends a little on all of the cloud."""
-    return nodes_near(cloud, polygons, TERRAIN_REACH, needs_ground=terrain is None)
+    return nodes_near(cloud, polygons, TERRAIN_REACH, needs_ground=not has_terrain)
 
 
 def nodes_near(

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from .. import PhytomassError
-from ..models.kernels import kernel
-from ..models.parallel import map_on_threads
-from .common import Array, Progress, no_progress
+from ..compute.array_types import Array, Floats, Integers
+from ..compute.kernels import kernel
+from ..compute.progress import Progress, no_progress
+from ..compute.threads import map_on_threads
+from ..messages import PhytomassError
 from .frame import Frame
-from .las import reading
-from .raster_files import ElevationBand
+from .io.las import reading
+from .io.raster_files import ElevationBand
 
 MOST_PIXELS = 400_000_000
 NO_DATA = -9999.0
@@ -43,8 +44,7 @@ class Grid:
         if columns * rows > MOST_PIXELS:
             raise PhytomassError(
                 f"Pixels of {pixel:g} m over {high[0] - low[0]:,.0f} by {high[1] - low[1]:,.0f} m "
-                "make "
-                f"{columns:,} by {rows:,}; the limit is {MOST_PIXELS:,} in all. Raise RESOLUTION, "
+                f"make {columns:,} by {rows:,}; the limit is {MOST_PIXELS:,} in all. Raise RESOLUTION, "
                 "give PLOTS, or remove points that lie far astray."
             )
         return cls(low[:2], pixel, rows, columns)
@@ -63,8 +63,7 @@ def round_size(size: float) -> float:
     )
 
 
-def write_raster(
-    path: Path,
+def geotiff(
     grid: Grid,
     frame: Frame,
     bands: dict[str, str],
@@ -73,8 +72,11 @@ def write_raster(
     progress: Progress = no_progress,
     *,
     threads: bool = False,
-) -> None:
-    """`bands` gives names and units. `block_values` gives NaN for no data, or None for a whole block."""
+) -> bytes:
+    """A GeoTIFF's content. Python writes it, since GDAL does not report a disk that fills as it closes.
+
+    `bands` gives names and units. `block_values` gives NaN for no data, or None for a whole block.
+    """
     west, south = frame.to_map(grid.corner[None], frame.crs)[0]
     pixel = grid.pixel / (frame.crs_unit if frame.crs else frame.units[0])
 
@@ -88,8 +90,6 @@ def write_raster(
         return np.where(np.isfinite(block), block, np.float32(NO_DATA))
 
     try:
-        # Built in memory and written by Python: GDAL does not report a disk that fills as it
-        # closes.
         with rasterio.Env(GDAL_CACHEMAX=32_000_000), rasterio.MemoryFile() as memory:
             with memory.open(
                 driver="GTiff",
@@ -120,15 +120,12 @@ def write_raster(
                             block, window=Window(left, top, block.shape[2], block.shape[1])
                         )
                     progress(top / grid.rows)
-                factors = [
-                    4**level
-                    for level in range(1, 8)
-                    if max(grid.rows, grid.columns) / 4**level >= 128
-                ]
+                longest = max(grid.rows, grid.columns)
+                factors = [4**level for level in range(1, 8) if longest / 4**level >= 128]
                 raster.build_overviews(factors, rasterio.enums.Resampling.nearest)
-            path.write_bytes(memory.getbuffer())
+            return bytes(memory.getbuffer())
     except rasterio.RasterioIOError as error:
-        raise PhytomassError(f"Cannot write {path.name}: {error}") from error
+        raise PhytomassError(f"Cannot make the raster: {error}") from error
 
 
 def write_patches(
@@ -157,13 +154,10 @@ def write_patches(
             return None
         pixels = np.full((rows.stop - rows.start, columns.stop - columns.start), np.nan, np.float32)
         north_up = rasterio.Affine(grid.pixel, 0, start[0], 0, -grid.pixel, stop[1])
-        return [
-            rasterize(zip(shapes[near], values[near], strict=True), out=pixels, transform=north_up)[
-                ::-1
-            ]
-        ]
+        rasterize(zip(shapes[near], values[near], strict=True), out=pixels, transform=north_up)
+        return [pixels[::-1]]
 
-    write_raster(path, grid, frame, dict([band]), block, provenance)
+    path.write_bytes(geotiff(grid, frame, dict([band]), block, provenance))
 
 
 def sample_raster(path: Path, frame: Frame, xy: Array) -> Array:
@@ -196,7 +190,7 @@ def sample_raster(path: Path, frame: Frame, xy: Array) -> Array:
 
 
 @kernel
-def _windows_under(place: Any, rows: int, columns: int, overhang: float) -> Any:
+def _windows_under(place: Array, rows: int, columns: int, overhang: float) -> Integers:
     """The window that holds the pixels round each row and column, or -1 outside the raster."""
     windows = np.full(len(place), -1)
     for point in range(len(place)):
@@ -211,14 +205,15 @@ def _windows_under(place: Any, rows: int, columns: int, overhang: float) -> Any:
 
 
 @kernel
-def _bilinear(pixels: Any, top: int, left: int, place: Any, points: Any, values: Any) -> None:
+def _bilinear(
+    pixels: Floats, top: int, left: int, place: Array, points: Integers, values: Array
+) -> None:
+    """Fill `values` for `points`, from their row and column in `place` (n, 2)."""
     last_row, last_column = pixels.shape[0] - 1, pixels.shape[1] - 1
     for point in points:
         down, across = place[point, 0] - top, place[point, 1] - left
-        row, column = (
-            max(min(int(down), last_row - 1), 0),
-            max(min(int(across), last_column - 1), 0),
-        )
+        row = max(min(int(down), last_row - 1), 0)
+        column = max(min(int(across), last_column - 1), 0)
         down, across = down - row, across - column
         below, beside = min(row + 1, last_row), min(column + 1, last_column)
         four = (

@@ -2,8 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from pykdtree.kdtree import KDTree
 
+from ..compute.neighbours import Neighbours
 from .terrain.pyramid import connected
 
 _SPARSE = 3e-4  # of the points: a layer with fewer is nearly empty
@@ -37,11 +37,15 @@ def isolated(
     tops = np.ascontiguousarray(points[own], float)
     reach = np.maximum(0.04 * tops[:, 2], 3 / np.sqrt(density))
     count = min(_LINKS, len(own))
-    apart, others = (a.reshape(-1, count) for a in KDTree(tops).query(tops, count))
+    apart, others = Neighbours(tops).nearest(tops, count)
     groups = connected(others.astype(np.int32), apart < reach[:, None])
     reach = np.maximum(reach, least_gap)
-    below = np.ascontiguousarray(points[~high & (points[:, 2] > (tops[:, 2] - reach).min())], float)
-    touches = KDTree(below).query(tops)[0] < reach if len(below) else np.zeros(len(own), bool)
+    below, touches = (
+        points[~high & (points[:, 2] > (tops[:, 2] - reach).min())],
+        np.zeros(len(own), bool),
+    )
+    if len(below):
+        touches = Neighbours(below).nearest(tops)[0][:, 0] < reach
     sizes, heights = np.bincount(groups)[groups], np.bincount(groups, tops[:, 2])[groups]
     is_crown = (sizes >= 3) & (sizes / density >= np.maximum(0.1 * heights / sizes, 0.5) ** 2)
     strays[own] = ~is_crown & (np.bincount(groups, touches)[groups] == 0)

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from .. import PhytomassError
-from ..models.kernels import kernel
-from .buckets import Buckets
+from ..compute.array_types import Array, Array32, Bytes, Integers
+from ..compute.buckets import Buckets
+from ..compute.kernels import kernel
+from ..compute.progress import Progress, no_progress
+from ..messages import PhytomassError, log
 from .cells import Cells
 from .cloud import NOISE, Cloud
-from .common import Array, Progress, log, no_progress
 from .membership import PlotIndex
 from .plot_clouds import PlotCloud, PlotFrame, empty_plot, plot_frames
 from .plots import Polygons, trim
@@ -136,7 +136,10 @@ def convex_hull(xy: Array) -> shapely.Geometry:
 
 
 @kernel
-def _pack(xyz: Any, kinds: Any, points: Any, plots: Any, origins: Any, counts: Any) -> Any:
+def _pack(
+    xyz: Array, kinds: Bytes, points: Integers, plots: Integers, origins: Array, counts: Integers
+) -> tuple[Array32, Integers]:
+    """For each pair of a point and a plot, less noise: the point from the plot's origin, and the plot."""
     rows, owners, kept = np.empty((len(points), 3), np.float32), np.empty_like(plots), 0
     for pair in range(len(points)):
         point, plot = points[pair], plots[pair]

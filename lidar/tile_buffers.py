@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .common import Array
+from ..compute.array_types import Array
 
 _ENOUGH = 100_000  # points without a repeat, which show that two files merely overlap
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)

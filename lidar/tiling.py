@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .buckets import Buckets
+from ..compute.array_types import Array
+from ..compute.buckets import Buckets
 from .cells import cell_indices, cell_keys
-from .common import Array
 
 CELL = 0.5  # metres
 WIDEST = 1000.0  # metres: float32 stays exact to a tenth of a millimetre
@@ -57,11 +57,8 @@ class Tiler:
                 # Cut by the number of tiles needed, so that they come out nearly full.
                 needed = max(np.ceil(load * (1 + 1.3 * around / load + 0.1) / most_points), 2)
                 order = np.argsort(along, kind="stable")
-                cut = along[
-                    order[
-                        np.searchsorted(counts[own][order].cumsum(), load * (needed // 2) / needed)
-                    ]
-                ]
+                filled = counts[own][order].cumsum()
+                cut = along[order[np.searchsorted(filled, load * (needed // 2) / needed)]]
                 before = along <= min(cut, along.max() - 1)
                 waiting += [own[~before], own[before]]
                 continue

@@ -1,14 +1,12 @@
 """Where a network runs."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import torch
 
-from .. import PhytomassError
-
-_log = logging.getLogger("phytomass")
+from ..messages import PhytomassError, log
 
 
 def choose_device(name: str) -> torch.device:
@@ -34,31 +32,42 @@ def _fault_of(name: str) -> str | None:
 def announce_device(network: str, name: str, scheduler: str | None = None) -> None:
     """Refuses a device that is missing here, unless it is the workers that need it."""
     if scheduler:
-        _log.info("%s runs on the Dask workers, with DEVICE %s.", network, name)
+        log.info("%s runs on the Dask workers, with DEVICE %s.", network, name)
         return
     kind = choose_device(name).type
     wanted = "cuda" if name == "auto" and torch.cuda.is_available() else name
     if wanted not in (kind, "auto"):
-        _log.warning("The GPU cannot be used: %s", _fault_of(wanted))
+        log.warning("The GPU cannot be used: %s", _fault_of(wanted))
     model = f"GPU ({torch.cuda.get_device_name()})" if kind == "cuda" else kind.upper()
-    _log.info("%s runs on the %s.", network, model)
+    log.info("%s runs on the %s.", network, model)
 
 
-def room_on(device: torch.device, held: int = 0) -> int | None:
-    """The bytes that one batch may take on a GPU, beside `held` more that stay there."""
+@dataclass(frozen=True)
+class Backend:
+    """What does the work round a network's layers: our CPU kernels, or plain torch on any device."""
+
+    uses_kernels: bool
+    memory_budget: int = 0  # bytes for one of torch's batches; the kernels' fit the cache
+
+    @classmethod
+    def torch_within(cls, free: int) -> "Backend":
+        # Half, since the allocator's blocks fragment. The limit leaves a large card to others too.
+        return cls(False, min(max(free // 2, 2**25), 2**33))
+
+
+KERNELS = Backend(uses_kernels=True)
+
+
+def backend_for(device: torch.device, held: int = 0) -> Backend:
+    """On a GPU, batches follow the free memory, less `held` bytes that will stay there."""
     if device.type == "cpu":
-        return None
+        return KERNELS
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         free = torch.cuda.mem_get_info(device)[0] + cached
     else:
         free = torch.mps.recommended_max_memory() // 4  # it is shared with everything else
-    return room_within(free - held)
-
-
-def room_within(free: int) -> int:
-    # Half, since the allocator's blocks fragment. The limit leaves a large card to others too.
-    return min(max(free // 2, 2**25), 2**33)
+    return Backend.torch_within(free - held)
 
 
 @contextmanager

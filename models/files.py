@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from .. import PhytomassError
+from ..messages import PhytomassError
 
 FORMAT_VERSION = 1
 MOST_BYTES = 500_000_000
@@ -24,7 +24,8 @@ BUNDLED = Path(__file__).parent / "weights"
 class ModelFile:
     kind: str  # "biomass" or "leafwood"
     about: dict[str, Any]
-    arrays: dict[str, NDArray[Any]]
+    arrays: dict[str, NDArray[Any]] = field(repr=False)
+    name: str = "The model"  # for messages
 
     @property
     def checksum(self) -> str:
@@ -33,7 +34,7 @@ class ModelFile:
             digest.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())
         return digest.hexdigest()
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path | str) -> None:
         # Through JSON and back, so that the checksum is of what a reader will see.
         stored = ModelFile(self.kind, json.loads(json.dumps(self.about)), self.arrays)
         metadata = {
@@ -44,11 +45,11 @@ class ModelFile:
             "checksum": stored.checksum,
         }
         arrays = {name: np.array(array, order="C") for name, array in self.arrays.items()}
-        path.write_bytes(safetensors.numpy.save(arrays, metadata))
+        Path(path).write_bytes(safetensors.numpy.save(arrays, metadata))
 
 
 @contextmanager
-def interpreting(path: Path) -> Iterator[None]:
+def interpreting(path: Path | str) -> Iterator[None]:
     """Whatever is wrong inside a model file becomes one plain message."""
     try:
         yield
@@ -58,7 +59,16 @@ def interpreting(path: Path) -> Iterator[None]:
         raise PhytomassError(f"{path} is damaged or is not a Phytomass model: {error}") from error
 
 
-def load_model_file(path: Path, kind: str) -> ModelFile:
+def load_model_file(source: Path | ModelFile, kind: str) -> ModelFile:
+    model = source if isinstance(source, ModelFile) else _read(source)
+    if model.kind != kind:
+        raise PhytomassError(
+            f"{model.name} is a {model.kind} model, and this needs a {kind} model."
+        )
+    return model
+
+
+def _read(path: Path) -> ModelFile:
     if not path.is_file():
         raise PhytomassError(f"The model {path} does not exist.")
     if path.stat().st_size > MOST_BYTES:
@@ -72,13 +82,10 @@ def load_model_file(path: Path, kind: str) -> ModelFile:
         if int(metadata["format_version"]) > FORMAT_VERSION:
             raise PhytomassError(
                 f"{path} has model format {metadata['format_version']}, and this release reads up "
-                "to "
-                f"{FORMAT_VERSION}. Upgrade Phytomass."
+                f"to {FORMAT_VERSION}. Upgrade Phytomass."
             )
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-        model = ModelFile(metadata["kind"], json.loads(metadata["about"]), arrays)
+        model = ModelFile(metadata["kind"], json.loads(metadata["about"]), arrays, path.name)
         if model.checksum != metadata["checksum"]:
             raise ValueError("its checksum does not match.")
-    if model.kind != kind:
-        raise PhytomassError(f"{path} is a {model.kind} model, and this needs a {kind} model.")
     return model

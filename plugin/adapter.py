@@ -15,9 +15,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..algorithms.base import Algorithm
-from ..algorithms.options import BIOMASS, PLOTS
-from ..algorithms.parameters import Kind, Parameter
+from ..algorithms.framework.base import Algorithm
+from ..algorithms.framework.options import BIOMASS, PLOTS
+from ..algorithms.framework.parameters import Kind, Parameter
 from ..algorithms.setup import Setup
 from .definitions import definitions
 from .indexing import indexed

@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis import core
 
-from ..algorithms.parameters import SUFFIXES, Kind, Parameter
+from ..algorithms.framework.parameters import SUFFIXES, Kind, Parameter
 
 FOLDER_KEY = "INPUT_FOLDER"
 
@@ -102,6 +102,7 @@ def _input(parameter: Parameter) -> Any:
         Kind.CRS: _Crs,
         Kind.FLAG: core.QgsProcessingParameterBoolean,
         Kind.FILE: _File,
+        Kind.MODEL: _File,
     }
     return plain.get(kind, core.QgsProcessingParameterString)(key, label, **usual)
 

@@ -8,9 +8,9 @@ from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from .. import __version__
-from ..algorithms.parameters import SUFFIXES, Kind
+from ..algorithms.framework.parameters import SUFFIXES, Kind
 from ..algorithms.registry import ALGORITHMS
+from ..version import __version__
 from .adapter import Adapter, icon_path
 from .launcher import PYTHON_SETTING
 from .shipped_model import ShippedModel

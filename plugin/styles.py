@@ -8,7 +8,7 @@ from typing import Any
 from qgis import core
 from qgis.PyQt.QtGui import QColor
 
-from ..algorithms.fields import FIELDS
+from ..algorithms.framework.fields import FIELDS
 
 _GREENS = ("#ffffcc", "#c2e699", "#78c679", "#31a354", "#006837")
 POINT_CLASSES = (

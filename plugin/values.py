@@ -23,7 +23,7 @@ from qgis.core import (
     QgsVectorFileWriter,
 )
 
-from ..algorithms.parameters import Kind, Parameter
+from ..algorithms.framework.parameters import Kind, Parameter
 from .definitions import FOLDER_KEY
 
 EXPORT_KEY = "_export_row"  # the engine leaves out a key whose name begins with an underscore
@@ -96,7 +96,7 @@ class Values:
                 for item in (raw if isinstance(raw, list) else [raw])
             ]
             return names if kind is Kind.CHOICES else names[0]
-        return self._file(raw) if kind is Kind.FILE else raw
+        return self._file(raw) if kind in (Kind.FILE, Kind.MODEL) else raw
 
     def _layer(self, value: Any) -> Any:
         """The open layer that a value stands for, if it is not a path. Nothing is opened to find out."""

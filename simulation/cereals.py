@@ -73,13 +73,8 @@ DIVERSITY = {
 
 def variety(crop: Crop, rng: np.random.Generator, diversity: dict[str, float] = DIVERSITY) -> Crop:
     """Another line in the same trial."""
-    return replace(
-        crop,
-        **{
-            name: getattr(crop, name) * rng.lognormal(0, spread)
-            for name, spread in diversity.items()
-        },
-    )
+    factors = {name: rng.lognormal(0, spread) for name, spread in diversity.items()}
+    return replace(crop, **{name: getattr(crop, name) * factors[name] for name in factors})
 
 
 def grow_canopy(crop: Crop, size: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import PhytomassError
+from ..messages import PhytomassError
 from .surfaces import Array, unit
 
 

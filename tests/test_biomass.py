@@ -10,13 +10,16 @@ import torch
 from helpers import UTM, box, column, field, read_csv, read_layer, write_las, write_plots
 
 import phytomass
+from phytomass.canopy.calibration.linear import _solve, best_line
+from phytomass.canopy.calibration.training import Method, calibrate
+from phytomass.canopy.calibration.validation import assign_folds, cross_validate
+from phytomass.canopy.measuring import MeasuredPlot
+from phytomass.canopy.predictors import PREDICTORS
 from phytomass.models.bionet.architecture import PAPER, Architecture
 from phytomass.models.bionet.inference import describe_windows
 from phytomass.models.bionet.network import BioNet
 from phytomass.models.bionet.training import Example, Recipe, earth_movers_distance, train
 from phytomass.models.bionet.windows import cut_windows
-from phytomass.models.calibration.linear import _solve, best_line
-from phytomass.models.calibration.validation import assign_folds, cross_validate
 
 
 def test_emd_is_the_best_of_all_matchings():
@@ -114,7 +117,7 @@ def test_no_plots_own_fold_enters_its_validated_prediction():
             ]
 
         return cross_validate(
-            fit_each, measured, folds, np.ones(4), np.ones(4, bool), rivals=2
+            fit_each, measured, folds, np.ones(4), np.ones(4, bool), candidates=2
         ).blend
 
     honest, poisoned = validate(y), validate(np.where(folds == 2, 50 * x[:, 3], y))
@@ -135,6 +138,24 @@ def test_a_calibrated_model_beats_the_mean_on_a_new_trial(calibrated, tmp_path):
     assert set(layer["agb_unit"]) == {"g/m2"}
     with rasterio.open(outputs["raster"]) as raster:
         assert raster.read(1, masked=True).mean() == pytest.approx(mass.mean(), rel=0.01)
+
+
+def test_the_interval_holds_nine_cuts_in_ten():
+    """Thirty trials, each calibrated on 40 plots and tried on 100 more. Errors grow with the mass."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(30):
+        heights = rng.uniform(0.3, 1.2, 140)
+        masses = 1000 * heights + rng.normal(0, 80 * heights**0.5)
+        plots = [
+            MeasuredPlot("ok", 1, False, False, None, None, None, dict.fromkeys(PREDICTORS, height))
+            for height in heights
+        ]
+        for plot in plots:
+            plot.values["density"] = 1
+        predictor = calibrate(plots[:40], masses[:40], Method(predictor="classical")).predictor
+        _, low, high = np.array([predictor.predict(plot.values) for plot in plots[40:]]).T
+        covered.append(np.mean((low <= masses[40:]) & (masses[40:] <= high)))
+    assert 0.87 < np.mean(covered) < 0.94
 
 
 def test_a_plots_mass_does_not_depend_on_the_others(trial, calibrated, tmp_path):

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phytomass
-from phytomass.algorithms.protection import maker_of
+from phytomass.algorithms.framework.protection import maker_of
 from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.las import EVERYTHING
-from phytomass.lidar.sources import cloud_paths
+from phytomass.lidar.io.las import EVERYTHING
+from phytomass.lidar.io.sources import cloud_paths
 from phytomass.lidar.tile_buffers import TileBuffers
 
 XYZ = field(400)

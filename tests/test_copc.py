@@ -74,6 +74,6 @@ def test_heights_need_the_whole_cloud_only_where_the_ground_must_be_found(strip,
     bare, plot = tmp_path / "bare.copc.laz", np.array([shapely.box(1, 1, 4, 5)])
     unclassed = pdal.Reader.las(str(strip[0])) | pdal.Filter.assign(value="Classification = 1")
     (unclassed | pdal.Writer.copc(str(bare), forward="all")).execute()
-    assert nodes_around(open_cloud([strip[1]]), plot, None).count < 600_000
-    assert nodes_around(open_cloud([bare]), plot, tmp_path / "terrain.tif").count < 600_000
-    assert nodes_around(open_cloud([bare]), plot, None).count == 900_000
+    assert nodes_around(open_cloud([strip[1]]), plot, has_terrain=False).count < 600_000
+    assert nodes_around(open_cloud([bare]), plot, has_terrain=True).count < 600_000
+    assert nodes_around(open_cloud([bare]), plot, has_terrain=False).count == 900_000

@@ -16,7 +16,7 @@ from laspy.vlrs.vlrlist import VLRList
 
 import phytomass
 from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.vectors import new_layer, write_layer
+from phytomass.lidar.io.vectors import new_layer, write_layer
 
 LOCAL = "+proj=tmerc +lon_0=147.3 +k=0.9999 +x_0=500000 +y_0=10000000 +ellps=GRS80 +units=m"
 

@@ -10,7 +10,7 @@ import torch
 from helpers import column
 
 import phytomass
-from phytomass.algorithms.steps import measuring
+from phytomass.canopy import plot_sets
 
 distributed = pytest.importorskip("distributed")
 
@@ -24,7 +24,7 @@ def cluster():
 
 
 def test_plots_on_a_cluster_equal_the_local_run(cluster, trial, calibrated, tmp_path, monkeypatch):
-    monkeypatch.setattr(measuring, "_BATCH_POINTS", 40_000)
+    monkeypatch.setattr(plot_sets, "_BATCH_POINTS", 40_000)
     masses = [
         column(
             phytomass.biomass(

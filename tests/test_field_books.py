@@ -6,10 +6,10 @@ import pytest
 from helpers import box, write_plots
 
 from phytomass import PhytomassError
-from phytomass.algorithms.steps.plot_ids import joining_fields
-from phytomass.lidar.field_books import numbers
-from phytomass.lidar.table_files import read_table
-from phytomass.lidar.vectors import new_layer, read_layer
+from phytomass.lidar.io.vectors import new_layer, read_layer
+from phytomass.trials.field_books import numbers
+from phytomass.trials.plot_ids import joining_fields
+from phytomass.trials.table_files import read_table
 
 WANTED = ["plot", "mass"]
 

@@ -4,15 +4,15 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from phytomass.compute.buckets import Buckets
 from phytomass.lidar import cells as cells_module
-from phytomass.lidar.buckets import Buckets
 from phytomass.lidar.cells import Cells
 from phytomass.lidar.cloud import Chunk
+from phytomass.lidar.io.writing import file_names
 from phytomass.lidar.membership import PlotIndex
 from phytomass.lidar.plots import trim
 from phytomass.lidar.tiling import Tiler
-from phytomass.lidar.tree_measures import stem_diameter
-from phytomass.lidar.writing import file_names
+from phytomass.trees.measures import stem_diameter
 
 seeds = st.integers(0, 10_000)
 

@@ -7,7 +7,7 @@ import pytest
 from fields import Trial, rolling, write_raster
 from helpers import UTM, write_las
 
-from phytomass.lidar.traits import NO_SOIL
+from phytomass.canopy.traits import NO_SOIL
 
 TRIAL = Trial(land=rolling)
 CLOSED = Trial(shape=(3, 3), plot=(6, 6), alleys=(0, 0), headland=0, tops=(0.8, 0.8))

@@ -14,6 +14,7 @@ import phytomass
 from phytomass.models.bionet import storage as bionet_storage
 from phytomass.models.bionet.inference import describe_windows
 from phytomass.models.bionet.windows import cut_windows
+from phytomass.models.device import KERNELS, Backend
 from phytomass.models.files import BUNDLED, load_model_file
 from phytomass.models.randlanet import inference
 from phytomass.models.randlanet.architecture import Architecture
@@ -24,7 +25,8 @@ from phytomass.models.randlanet.pyramid import build_levels
 from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
 from phytomass.models.randlanet.thinning import thin, thin_with_torch
 
-ROOM = 2**24
+BUDGET = 2**24
+TORCH = Backend(uses_kernels=False, memory_budget=BUDGET)
 no_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 seeds = st.integers(0, 1000)
 
@@ -62,13 +64,13 @@ def test_thinning_equals_the_kernels(device, seed, count, draw):
     assert all((a == b).all() for a, b in zip(ours[1:], kernels[1:], strict=True))
 
 
-@given(seeds, st.integers(1, 1500), st.sampled_from([1, 16]), st.sampled_from([2**17, ROOM]))
-def test_neighbours_are_exact_however_little_room_there_is(device, seed, count, wanted, room):
+@given(seeds, st.integers(1, 1500), st.sampled_from([1, 16]), st.sampled_from([2**17, BUDGET]))
+def test_neighbours_are_exact_however_little_memory_there_is(device, seed, count, wanted, budget):
     voxels = thin(clumps(seed, count), 0.02).to(device)
     step = 4 if wanted == 1 else 1
-    points = BoxTree(voxels.centres[::step], voxels.codes[::step].contiguous(), room)
+    points = BoxTree(voxels.centres[::step], voxels.codes[::step].contiguous(), budget)
     wanted = min(wanted, len(points.xyz))
-    found = points.nearest(BoxTree(voxels.centres, voxels.codes, room), wanted).cpu().numpy()
+    found = points.nearest(BoxTree(voxels.centres, voxels.codes, budget), wanted).cpu().numpy()
     queries, xyz = voxels.centres.cpu().numpy(), points.xyz.cpu().numpy()
     truth = KDTree(xyz).query(queries, range(1, wanted + 1))[0]
     np.testing.assert_allclose(np.linalg.norm(xyz[found] - queries[:, None], axis=2), truth, 1e-5)
@@ -76,9 +78,9 @@ def test_neighbours_are_exact_however_little_room_there_is(device, seed, count, 
 
 def test_levels_equal_the_kernels(device, tree):
     voxels = thin(tree, 0.02)
-    ours = build_levels(voxels.to(device), Architecture(), ROOM)
+    ours = build_levels(voxels.to(device), Architecture(), TORCH)
     for level, kernels in zip(ours, build_levels(voxels, Architecture()), strict=True):
-        level = level.to("cpu", None)
+        level = level.to("cpu", KERNELS)
         assert (level.parent == kernels.parent).float().mean() > 0.999
         assert (level.features - kernels.features).abs().amax(dim=1).quantile(0.999) < 1e-3
 
@@ -86,7 +88,7 @@ def test_levels_equal_the_kernels(device, tree):
 def test_labels_in_half_precision_agree_with_the_kernels(device, tree):
     network = to_network(load_leaf_wood_model(None))
     kernels = wood_probability(network, tree, 2)
-    ours = wood_probability(network.to(device), tree, 2, ROOM)
+    ours = wood_probability(network.to(device), tree, 2, TORCH)
     assert np.mean((ours >= 0.5) == (kernels >= 0.5)) > 0.999
     assert 1e-4 < np.quantile(np.abs(ours - kernels), 0.999) < 0.01  # it was float16, and no worse
 
@@ -98,7 +100,7 @@ def test_a_network_that_overflows_half_precision_is_run_in_single(device, tree):
             part *= 1e6
         network.head[1].weight /= 1e6
     kernels = wood_probability(network, tree[:3000])
-    ours = wood_probability(network.to(device), tree[:3000], room=ROOM)
+    ours = wood_probability(network.to(device), tree[:3000], backend=TORCH)
     assert np.quantile(np.abs(ours - kernels), 0.99) < 1e-3
 
 
@@ -107,32 +109,32 @@ def test_the_paper_preset_agrees_with_the_kernels(device, tree, count):
     torch.manual_seed(0)
     network = RandLANet(Architecture((16, 64), (4, 2), stem=3, patch=2048))
     kernels = wood_probability(network, tree[:count])
-    ours = wood_probability(network.to(device), tree[:count], room=ROOM)
+    ours = wood_probability(network.to(device), tree[:count], backend=TORCH)
     np.testing.assert_allclose(ours, kernels, atol=1e-3)
 
 
 @pytest.mark.parametrize("patch", [0, 1024])
 def test_no_tensor_is_left_on_the_default_device(tree, patch):
     network = RandLANet(Architecture((16, 32), (4, 2), patch=patch))
-    expected = wood_probability(network, tree[:3000], 2, ROOM)
+    expected = wood_probability(network, tree[:3000], 2, TORCH)
     with torch.device("meta"):  # anything made there has no values, and mixes with nothing
-        assert (wood_probability(network, tree[:3000], 2, ROOM) == expected).all()
+        assert (wood_probability(network, tree[:3000], 2, TORCH) == expected).all()
 
 
 def test_leaf_wood_stays_within_its_memory(tree):
     network = to_network(load_leaf_wood_model(None))
-    peak = peak_bytes(lambda: wood_probability(network, tree, room=ROOM))
-    assert ROOM / 2 < peak < ROOM + POINT_BYTES * len(tree)
+    peak = peak_bytes(lambda: wood_probability(network, tree, backend=TORCH))
+    assert BUDGET / 2 < peak < BUDGET + POINT_BYTES * len(tree)
 
 
 def test_bionet_agrees_and_stays_within_its_memory(device):
     network = bionet_storage.to_network(load_model_file(BUNDLED / "biomass.safetensors", "biomass"))
     points = np.random.default_rng(0).random((90_000, 3), np.float32) * np.float32([15, 15, 0.8])
     plots = [cut_windows(points, np.array([15.0, 15.0]), 1.0, 256, 16)]
-    assert ROOM / 4 < peak_bytes(lambda: describe_windows(network, plots, ROOM)) < ROOM
+    assert BUDGET / 4 < peak_bytes(lambda: describe_windows(network, plots, TORCH)) < BUDGET
     [usual], [ours] = (
         describe_windows(network, plots),
-        describe_windows(network.to(device), plots, ROOM),
+        describe_windows(network.to(device), plots, TORCH),
     )
     np.testing.assert_allclose(ours[:, 0], usual[:, 0], rtol=5e-3)
 

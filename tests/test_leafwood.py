@@ -6,7 +6,7 @@ from helpers import UTM, read_csv, read_layer, write_las
 from laspy.vlrs.vlrlist import VLRList
 
 import phytomass
-from phytomass.models.randlanet.scores import confusion_matrix, scores
+from phytomass.trees.scoring import confusion_matrix, scores
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 import torch
+from helpers import ROOT, field
 
 import phytomass
 from phytomass.models.files import BUNDLED
@@ -34,6 +35,16 @@ def test_pickled_code_is_never_run(save, samples, tmp_path):
     save({"model_state_dict": Trap(tmp_path / "sprung")}, tmp_path / "m.pth")
     refused(samples, tmp_path / "m.pth", "not a Phytomass model")
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_checkpoint_that_open3d_ml_saved_gives_its_logits(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from open3d_parity import logit_difference
+
+    checkpoint = ROOT / "tests/stored/open3d_small.pth"
+    assert logit_difference(checkpoint) < 1e-4
+    classed = phytomass.leafwood(input=field(3000), model=checkpoint, find_ground=False)["output"]
+    assert len(set(classed.wood_prob)) > 5
 
 
 def test_one_flipped_bit_is_noticed(samples, tmp_path):

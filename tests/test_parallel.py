@@ -1,14 +1,11 @@
-import subprocess
-import sys
 import threading
 
 import numpy as np
 import pytest
-from helpers import field, write_las
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phytomass.models.parallel import batches, for_blocks, map_on_threads, read_ahead
+from phytomass.compute.threads import batches, for_blocks, map_on_threads, read_ahead
 
 
 @given(st.integers(0, 300), st.integers(1, 40))
@@ -46,10 +43,3 @@ def test_reading_ahead_stops_soon_after_its_reader_does():
     items = (made.append(n) or n for n in range(1000))
     assert next(read_ahead(items)) == 0
     assert len(made) <= 3 and items.gi_frame is None
-
-
-def test_cached_kernels_load_without_the_compiler(tmp_path):
-    values = {"input": str(write_las(tmp_path / "c.laz", field())), "output": f"{tmp_path}/o.tif"}
-    script = f"import sys, phytomass; phytomass.birdseye(**{values}); print(*sys.modules)"
-    _, cached = (subprocess.check_output([sys.executable, "-c", script]) for _ in range(2))
-    assert b"numba.np.linalg" not in cached.split()

@@ -9,7 +9,7 @@ import shapely
 from helpers import ROOT, column, qgis_process, read_csv, read_layer
 
 import phytomass
-from phytomass.lidar.table_files import read_table
+from phytomass.trials.table_files import read_table
 
 FORMATS = ROOT.parent / "shared/data/formats"
 CLOUDS = [

@@ -212,7 +212,9 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
 
 def test_an_engine_started_early_leaves_when_qgis_refuses_the_job(tmp_path):
     done = qgis_process("birdseye", {"NUMBA_CACHE_DIR": str(tmp_path)}, RESOLUTION=1)
-    assert done.returncode and "Traceback" not in done.stderr
+    assert (
+        done.returncode and "mandatory parameters" in done.stderr and "Traceback" not in done.stderr
+    )
     engines = [
         process
         for process in psutil.process_iter(["environ"])

@@ -7,14 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from phytomass.models.device import KERNELS, Backend
 from phytomass.models.randlanet.architecture import PAPER, Architecture
 from phytomass.models.randlanet.attention import attend
 from phytomass.models.randlanet.inference import wood_probability
 from phytomass.models.randlanet.network import RandLANet
 from phytomass.models.randlanet.pyramid import as_patch, build_levels
-from phytomass.models.randlanet.scores import confusion_matrix, scores
 from phytomass.models.randlanet.thinning import thin
 from phytomass.models.randlanet.training import lovasz
+from phytomass.trees.scoring import confusion_matrix, scores
 
 seeds = st.integers(0, 1000)
 
@@ -47,7 +48,7 @@ def test_thinning_ignores_order_and_keeps_each_point_near_its_voxel(seed):
     order = np.random.default_rng(seed).permutation(len(xyz))
     first, second = thin(xyz, 0.02), thin(xyz[order], 0.02)
     assert (first.of_point[order] == second.of_point).all()
-    assert (first.luck == second.luck).all()
+    assert (first.random_keys == second.random_keys).all()
     assert np.ptp(first.centres[first.of_point].numpy() - xyz, axis=0).max() < 0.042
 
 
@@ -74,8 +75,8 @@ def test_fused_attention_and_its_gradients_match_torch(half):
     shapes = (len(level.frames), half), (12, half), (2 * half, 2 * half)
     inputs = [torch.randn(shape).mul(0.5).requires_grad_() for shape in shapes]
     results = []
-    for room in (None, 2**30):
-        pooled = attend(*inputs, replace(level, room=room), slice(100, 600))
+    for backend in (KERNELS, Backend(False, 2**30)):
+        pooled = attend(*inputs, replace(level, backend=backend), slice(100, 600))
         results.append([pooled, *torch.autograd.grad(pooled.square().sum(), inputs)])
     for fused, plain in zip(*results, strict=True):
         assert (fused - plain).abs().max() < 1e-4 * plain.abs().max()

@@ -12,9 +12,6 @@ from hypothesis import strategies as st
 
 import phytomass
 from phytomass.lidar.birds_eye import _from_rising_bits, _rising_bits
-from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.small_clouds import write_laz_files
-from phytomass.lidar.writing import cloud_writer, output_header
 
 
 def bands(path):
@@ -91,22 +88,6 @@ def test_crops_hold_exactly_the_points_inside(tmp_path):
         )
         np.testing.assert_allclose(crop.xyz, xyz[crop.serial], rtol=0, atol=1e-6)
         assert crop.header.parse_crs().to_epsg() == 32755
-
-
-@pytest.mark.parametrize("point_format", [1, 3, 6, 8, 10])
-def test_files_compressed_together_equal_those_written_one_by_one(point_format, tmp_path):
-    xyz = field(130_000)
-    source = write_las(tmp_path / "c.laz", xyz, point_format=point_format, serial=xyz[:, 0])
-    header = output_header(open_cloud([source]), {})
-    header.evlrs.append(laspy.VLR("notes", 1, "", b"kept"))
-    records = laspy.read(source).points.array
-    counts = (1, 50_000, 50_001, 2, 130_000, 130_000, 130_000, 700)
-    clouds = [(tmp_path / f"{n}.laz", records[-count:]) for n, count in enumerate(counts)]
-    write_laz_files(header, clouds)
-    for path, own in clouds:
-        with cloud_writer(tmp_path / "alone.laz", header) as writer:
-            writer.write(own)
-        assert path.read_bytes() == (tmp_path / "alone.laz").read_bytes()
 
 
 @given(st.floats(allow_nan=False, width=32), st.floats(allow_nan=False, width=32))

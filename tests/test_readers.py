@@ -6,11 +6,11 @@ import pytest
 from helpers import field, write_las
 
 from phytomass import PhytomassError
-from phytomass.lidar import las
 from phytomass.lidar.cloud import open_cloud
-from phytomass.lidar.field_books import match_ids, numbers
-from phytomass.lidar.las import EVERYTHING
-from phytomass.lidar.table_files import read_table
+from phytomass.lidar.io import las
+from phytomass.lidar.io.las import EVERYTHING
+from phytomass.trials.field_books import match_ids, numbers
+from phytomass.trials.table_files import read_table
 
 POINTS = [[500000.125, 6100000.5, 12.25], [500001.0, 6100002.75, -3.5]]
 

@@ -15,8 +15,8 @@ from fields import write_raster
 from helpers import UTM, box, field, read_layer, write_las, write_plots
 
 import phytomass
-from phytomass.algorithms.protection import identities
-from phytomass.lidar import vectors
+from phytomass.algorithms.framework.protection import identities
+from phytomass.lidar.io import vectors
 
 PLOTS = [box(1, 1, 2, 2), box(3, 1, 4, 2), box(5, 1, 6, 2)]
 

@@ -14,8 +14,8 @@ import torch
 from helpers import ROOT, box, field, write_las, write_plots
 
 import phytomass
-from phytomass.algorithms.steps import leaf_wood, leaf_wood_extras
-from phytomass.models.parallel import interruptible
+from phytomass.compute.threads import interruptible
+from phytomass.trees import by_products, classifier
 
 
 def run_script(script, folder, **variables):
@@ -52,7 +52,7 @@ def test_the_api_leaves_torch_and_matplotlib_as_they_were(trial, tmp_path):
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "sums.py").write_text(
-        "from phytomass.models.kernels import kernel\n@kernel\ndef add(a, b): return a + b\n"
+        "from phytomass.compute.kernels import kernel\n@kernel\ndef add(a, b): return a + b\n"
     )
     for blocked in ("__pycache__", "home"):  # files, where folders would have to be made
         (tmp_path / blocked).touch()
@@ -76,8 +76,8 @@ def test_a_full_temporary_folder_is_named(tmp_path, cli):
     ("limit", "options"), [("MOST_TREES", {"tree_field": "tree"}), ("MOST_TREE_POINTS", {})]
 )
 def test_limits_on_trees_are_checked_before_the_network_runs(limit, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(leaf_wood_extras, limit, 100)
-    monkeypatch.delattr(leaf_wood, "_classify_tile")
+    monkeypatch.setattr(by_products, limit, 100)
+    monkeypatch.delattr(classifier, "_classify_tile")
     cloud = write_las(tmp_path / "a.laz", field(500), tree=np.arange(500.0))
     with pytest.raises(phytomass.PhytomassError, match="over 100 values|too large to be one tree"):
         phytomass.leafwood(

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -40,7 +41,7 @@ def arguments(algorithm, cloud, plots, folder):
 def assert_plain_failure(done, cause):
     lines = [line for line in done.stderr.splitlines() if line.startswith("Error: ")]
     assert (done.returncode, len(lines), "Traceback" in done.stderr) == (1, 1, False), done.stderr
-    assert cause in lines[0]
+    assert re.search(cause, lines[0]), lines[0]
 
 
 @pytest.mark.parametrize("algorithm", JOBS)
@@ -103,7 +104,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_output(algorithm, trial, t
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     assert_plain_failure(
         cli(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))),
-        "",
+        "File too large|Is the disk full",
     )
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
@@ -181,5 +182,5 @@ def test_a_full_disk(output, trial, tmp_path):
         text=True,
         check=False,
     )
-    assert_plain_failure(done, "")
+    assert_plain_failure(done, "No space left|Is the disk full")
     assert done.stdout == ""

@@ -10,7 +10,7 @@ from fields import Trial, forest, hillside, rolling, texture, write_raster
 from helpers import UTM, box, write_las
 
 import phytomass
-from phytomass.lidar.traits import BURIED, FAR_FROM_SOIL, NO_SOIL
+from phytomass.canopy.traits import BURIED, FAR_FROM_SOIL, NO_SOIL
 
 TRIAL = Trial()
 CLOSED = Trial(shape=(3, 3), plot=(6, 6), alleys=(0, 0), headland=0, tops=(0.8, 0.8))

@@ -9,7 +9,7 @@ from helpers import UTM, read_layer, write_plots
 from rasterio.vrt import WarpedVRT
 
 import phytomass
-from phytomass.lidar import raster_files
+from phytomass.lidar.io import raster_files
 
 TRIAL = Trial(tops=(0.3, 1.0))
 X, Y = TRIAL.pixels(0.05)

@@ -10,8 +10,8 @@ import shapely
 from helpers import UTM, box, column, field, read_csv, read_layer, write_las, write_plots
 
 import phytomass
-from phytomass.lidar import las
-from phytomass.lidar.traits import TRAITS
+from phytomass.canopy.traits import TRAITS
+from phytomass.lidar.io import las
 from phytomass.simulation.cereals import Crop
 from phytomass.simulation.crop_scans import BUGGY, DRONE, scan_trial
 from phytomass.simulation.surfaces import uneven_slope

@@ -3,7 +3,7 @@
 python3 tools/dev.py demo [FOLDER]   run both jobs through qgis_process on simulated data
 python3 tools/dev.py test [ARGS]     the tests
 python3 tools/dev.py check           ruff and mypy
-python3 tools/dev.py docs            rewrite docs/reference.md from the declarations
+python3 tools/dev.py docs            rewrite the reference page, the stubs and environment.yml
 python3 tools/dev.py zip             write dist/phytomass.zip
 python3 tools/dev.py run COMMAND…    a script or a program, such as qgis_process, in the environment
 """
@@ -21,19 +21,23 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PREFIX = Path(os.environ.get("PHYTOMASS_ENVIRONMENT", ROOT / ".environment"))
-SHIPPED = ("plugin", "algorithms", "lidar", "models", "simulation")
-TOP_FILES = (
-    "__init__.py",
-    "__main__.py",
-    "metadata.txt",
-    "environment.yml",
-    "README.md",
-    "LICENSE",
+SHIPPED = (
+    "plugin",
+    "algorithms",
+    "reports",
+    "trials",
+    "canopy",
+    "trees",
+    "lidar",
+    "models",
+    "simulation",
+    "compute",
 )
+TOP_FILES = ("metadata.txt", "environment.yml", "README.md", "LICENSE")
 
 
 def write_zip(path: Path) -> None:
-    files = [ROOT / name for name in TOP_FILES]
+    files = [*(ROOT / name for name in TOP_FILES), *sorted(ROOT.glob("*.py"))]
     files += sorted(file for folder in SHIPPED for file in (ROOT / folder).rglob("*"))
     path.parent.mkdir(exist_ok=True)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -113,7 +117,7 @@ def main(task: str = "", *arguments: str) -> int:
         )
     if task == "test":
         return call("pytest", *arguments, folder=ROOT)
-    scripts = {"demo": [ROOT / "tools/demo.py"], "docs": [ROOT / "tools/reference.py"], "run": []}
+    scripts = {"demo": [ROOT / "tools/demo.py"], "docs": [ROOT / "tools/generated.py"], "run": []}
     return call(*scripts[task], *arguments)
 
 

@@ -1,8 +1,6 @@
-"""Write docs/reference.md from the declarations."""
+"""Make docs/reference.md from the declarations."""
 
-from pathlib import Path
-
-from phytomass.algorithms.fields import FIELDS
+from phytomass.algorithms.framework.fields import FIELDS
 from phytomass.algorithms.registry import ALGORITHMS
 
 OPENING = """# Reference
@@ -17,9 +15,9 @@ python -c 'import phytomass; phytomass.plottraits(input="a.laz", plots="p.gpkg",
 ```
 
 Each gives back its outputs' paths and its figures: as a dict in Python, and as JSON with `--json`.
-A Python function also takes `progress`, a callback from 0 to 1; it logs to the logger `phytomass`
-and raises `phytomass.PhytomassError`. The command exits with 1 on such an error, 2 on bad usage
-and 130 when cancelled. In a QGIS dialog, `INPUT_FOLDER` picks a folder for `INPUT`.
+[From Python](python.md), inputs and outputs may also be in memory. The command exits with 1 on an
+error, 2 on bad usage and 130 when it is cancelled. In a QGIS dialog, `INPUT_FOLDER` picks a folder
+for `INPUT`.
 """
 
 
@@ -41,7 +39,3 @@ def reference_page() -> str:
     lines += ["## Fields\n", "| Field | Alias | Unit | Meaning |", "|---|---|---|---|"]
     lines += [f"| `{name}` | {' | '.join(facts)} |" for name, facts in FIELDS.items()]
     return "\n".join(lines) + "\n"
-
-
-if __name__ == "__main__":
-    (Path(__file__).resolve().parents[1] / "docs/reference.md").write_text(reference_page())

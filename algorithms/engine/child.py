@@ -16,9 +16,8 @@ import time
 from importlib import import_module
 from typing import IO, Any
 
-from ... import PhytomassError
-from ..command_line import CANCELLED, FAILED, one_line
-from ..registry import ALGORITHMS
+from ...messages import PhytomassError
+from ..framework.command_line import CANCELLED, FAILED, Algorithms, one_line
 from . import GRACE
 
 
@@ -48,7 +47,7 @@ def _stop_when_closed(requests: IO[bytes]) -> None:
     os._exit(CANCELLED)
 
 
-def serve(preload: bool) -> int:
+def serve(algorithms: Algorithms, preload: bool) -> int:
     """With `preload`, the libraries that every job needs are imported before the request is read."""
     # Private copies: libraries print, and on Windows loading one hangs while stdin is being read.
     requests, pipe = os.fdopen(os.dup(0), "rb"), _Pipe(os.fdopen(os.dup(1), "w", buffering=1))
@@ -63,7 +62,7 @@ def serve(preload: bool) -> int:
         request = json.loads(line)
         threading.Thread(target=_stop_when_closed, args=(requests,), daemon=True).start()
         pipe.send(
-            results=ALGORITHMS[request["algorithm"]].execute(
+            results=algorithms[request["algorithm"]].execute(
                 request["values"], pipe.progress, request["protected"]
             )
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 import os
 import shutil
 import subprocess  # nosec B404
@@ -14,10 +13,9 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from ... import PhytomassError
+from ...messages import PhytomassError, log
 from .places import ROOT, engine_record, environment_for, python_in, user_folder
 
-log = logging.getLogger("phytomass")
 ENGINE = ROOT / "environment.yml"
 _HERE = Path(__file__).parent
 _PIP = (
@@ -99,7 +97,7 @@ def set_up(python: Path | None, gpu: bool, progress: Callable[[float], None]) ->
     elif not python.is_file():
         raise PhytomassError(f"{python} is not a Python program.")
     python = python.absolute()
-    log.info("Proving the engine, and compiling its kernels.")
+    log.info("Checking the engine, and compiling its kernels.")
     log.info(_call([python, _HERE / "proof.py"], environment_for(python)))
     user_folder().mkdir(parents=True, exist_ok=True)
     engine_record().write_text(str(python), encoding="utf-8")

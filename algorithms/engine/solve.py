@@ -21,9 +21,6 @@ async def install(prefix: Path, gpu: bool, files: list[str]) -> None:
     ]
     specs = [item for item in listed if isinstance(item, str)]
     wheels = [name for item in listed if isinstance(item, dict) for name in item["pip"]]
-    if sys.platform == "darwin":  # the wheel's own OpenMP aborts beside torch's
-        wheels.remove("pykdtree")
-        specs.append("pykdtree")
     machine = rattler.VirtualPackage.detect()
     if gpu and any(package.into_generic().name.normalized == "__cuda" for package in machine):
         specs = [spec.replace("pytorch-cpu", "pytorch-gpu") for spec in specs]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..common import Array, log
+from ...compute.array_types import Array
+from ...messages import log
 from .classified import checked_soil, classified_soil
 from .errors import support_of
 from .fitting import Soil
@@ -29,13 +30,9 @@ def aligned(scan: Scan, planes: Array, name: str, ground: str) -> Terrain:
         return _unchecked(above, planes, name)
     cells = np.flatnonzero(soil.seen)
     points = soil.points_at(above, cells)
-    offset = Surface(
-        scan.pyramid,
-        points,
-        cells,
-        max(_SMOOTHNESS, 16 * scan.size),
-        stiffness=min(1 / scan.size**2, len(cells) / 20),  # so that a stray cell does not bend it
-    )
+    stiffness = min(1 / scan.size**2, len(cells) / 20)  # so that a stray cell does not bend it
+    detail = max(_SMOOTHNESS, 16 * scan.size)
+    offset = Surface(scan.pyramid, points, cells, detail, stiffness=stiffness)
     shifts = offset.planes(scan.cells.centres)
     low, middle, high = np.percentile(shifts[cells, 0], [2, 50, 98])
     log.info(

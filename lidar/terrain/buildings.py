@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import Array
+from ...compute.array_types import Array
 from .scan import Scan
 
 _LOWEST_ROOF, _SMALLEST_ROOF = 2.0, 8.0  # metres, and square metres

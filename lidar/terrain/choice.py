@@ -1,15 +1,14 @@
 """Choose what a scan's heights count from: TERRAIN, zero, class 2 or the soil that is found."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from ... import PhytomassError
+from ...messages import PhytomassError, log
 from ..cells import Cells
 from ..cloud import Cloud
-from ..common import log
 from ..frame import unit_name
+from ..io.sources import Source
 from .alignment import aligned
 from .buildings import roofs
 from .classified import checked_soil, classified_soil
@@ -27,7 +26,7 @@ TALLEST_CANOPY = 130.0  # metres
 class Ground:
     """The user's TERRAIN, GROUND and ALIGN."""
 
-    terrain: Path | None = None
+    terrain: Source | None = None
     source: str = "auto"
     align: bool = True
 
@@ -45,11 +44,9 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
         terrain = Terrain.level(cells, zero, "Z = 0")
     elif ground.terrain:
         planes, name = given_planes(ground.terrain, cloud.frame, cells), ground.terrain.name
-        terrain = (
-            aligned(scan, planes, name, ground.source)
-            if ground.align
-            else Terrain(cells, planes, name)
-        )
+        terrain = Terrain(cells, planes, name)
+        if ground.align:
+            terrain = aligned(scan, planes, name, ground.source)
     else:
         terrain = _own_terrain(scan, ground.source, zero)
     heights = terrain.heights(scan.sample, rows=scan.sample_cells)

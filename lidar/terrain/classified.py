@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..common import log
+from ...messages import log
 from .fitting import Soil
 from .floor import WIDEST_GAP, distances
 from .scan import Scan

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...compute.array_types import Mask
 from .evidence import runs_on
-from .pyramid import Mask
 from .scan import Scan
 from .surface import Surface
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..common import Array
+from ...compute.array_types import Array
 from .fitting import Soil
 from .floor import distances
 from .model import Support

@@ -1,7 +1,6 @@
 """Tests of a floor that serve both LiDAR and surface models."""
 
-from ..common import Array
-from .pyramid import Mask
+from ...compute.array_types import Array, Mask
 from .scan import Scan
 
 _TALLEST_WEEDS = 0.3  # metres

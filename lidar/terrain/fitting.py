@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import Array
+from ...compute.array_types import Array, Mask
 from .floor import WIDEST_GAP
-from .pyramid import Mask
 from .returns import soil_peak
 from .scan import Scan
 from .surface import Surface

@@ -2,12 +2,10 @@
 which it is smooth to a few millimetres for metres on end, and a canopy has none.
 """
 
-from typing import Any
-
 import numpy as np
 
-from ...models.kernels import kernel
-from ..common import Array
+from ...compute.array_types import Array, Integers
+from ...compute.kernels import kernel
 from .pyramid import SELF, Indices
 from .scan import Scan
 
@@ -24,7 +22,7 @@ def line_misfits(scan: Scan, values: Array, cells: Indices) -> Array:
 
 
 @kernel
-def _misfits(neighbours: Any, values: Any, cells: Any, steps: int) -> Any:
+def _misfits(neighbours: Integers, values: Array, cells: Integers, steps: int) -> Array:
     least, means = np.full(len(cells), np.inf), np.empty(_PIECES)
     places = np.arange(_PIECES) - (_PIECES - 1) / 2
     for bearing in range(_BEARINGS):

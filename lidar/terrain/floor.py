@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
-from ...models.kernels import kernel
-from ..common import Array
-from .pyramid import SELF, Level, Mask, Pyramid
+from ...compute.array_types import Array, Integers, Mask
+from ...compute.kernels import kernel
+from ...compute.neighbours import Neighbours
+from .pyramid import SELF, Level, Pyramid
 from .scan import Scan
 from .surface import Surface
 
@@ -81,8 +81,7 @@ def distances(known: Array, places: Array) -> Array:
     """Across the ground, from each place to the nearest known one."""
     if not len(places) or not len(known):
         return np.full(len(places), np.inf)
-    known, places = (np.ascontiguousarray(points[:, :2]) for points in (known, places))
-    return np.asarray(KDTree(known).query(places)[0])
+    return Neighbours(known[:, :2]).nearest(places[:, :2])[0][:, 0]
 
 
 def _rates(pyramid: Pyramid, level: Level, cells: Any, heights: Array, distance: Array) -> Array:
@@ -118,7 +117,9 @@ def drop_spikes(
 
 
 @kernel
-def _spikes(points: Any, heights: Any, blocks: Any, neighbours: Any, margin: float) -> Any:
+def _spikes(
+    points: Array, heights: Array, blocks: Integers, neighbours: Integers, margin: float
+) -> Mask:
     """Those over 45° above a neighbour, or further above their neighbours' surface than is usual."""
     owners = np.full(len(neighbours) + 1, -1)
     for point in range(len(points)):

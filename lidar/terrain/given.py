@@ -1,18 +1,19 @@
 """A TERRAIN that the user gives, as a raster or as a bare-soil cloud, under a scan's cells."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
-from ... import PhytomassError
+from ...compute.array_types import Array
+from ...compute.neighbours import Neighbours
+from ...messages import PhytomassError
 from ..cells import Cells
 from ..cloud import open_cloud
-from ..common import Array
 from ..frame import Frame
-from ..raster_files import is_raster
-from ..sources import cloud_paths
+from ..io.raster_files import is_raster
+from ..io.sources import Member, Source, members_of
 from .classified import checked_soil
 from .floor import WIDEST_GAP
 from .scan import Scan
@@ -21,20 +22,24 @@ from .soil import open_floor
 _CORNERS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) / 4
 
 
-def given_planes(path: Path, frame: Frame, cells: Cells) -> Array:
+def given_planes(source: Source, frame: Frame, cells: Cells) -> Array:
     """The elevation at each cell's centre and the slopes in x and y. NaN where there is none."""
     corners = _CORNERS * cells.size
     xy = (cells.centres[:, None] + corners).reshape(-1, 2)
-    paths = [path] if path.suffix.lower() == ".gpkg" else cloud_paths(path)
-    if path.suffix.lower() == ".gpkg" or is_raster(paths[0]):
+    is_geopackage = isinstance(source, Path) and source.suffix.lower() == ".gpkg"
+    members = [source] if isinstance(source, Path) and is_geopackage else members_of(source)
+    rasters = [
+        each for each in members if isinstance(each, Path) and (is_geopackage or is_raster(each))
+    ]
+    if len(rasters) == len(members):
         from ..rasters import sample_raster
 
         values: Array = np.full(len(xy), np.nan)
-        for tile in paths:
+        for tile in rasters:
             values = np.where(np.isnan(values), sample_raster(tile, frame, xy), values)
         values = (values - frame.origin[2]) * frame.units[2]
     else:
-        values = _bare_soil(paths, frame, xy)
+        values = _bare_soil(members, frame, xy)
     quarters = values.reshape(-1, 4)
     known = np.isfinite(quarters)
     with np.errstate(invalid="ignore"):
@@ -42,9 +47,9 @@ def given_planes(path: Path, frame: Frame, cells: Cells) -> Array:
     return np.c_[mean, np.nan_to_num(quarters @ corners / (cells.size**2 / 4))]
 
 
-def _bare_soil(paths: list[Path], frame: Frame, xy: Array) -> Array:
+def _bare_soil(members: Sequence[Member], frame: Frame, xy: Array) -> Array:
     """Elevations in `frame`. Weeds, stubble and hedges are left out; ridges and beds are kept."""
-    cloud = open_cloud(paths, merge=True)
+    cloud = open_cloud(members, merge=True)
     if cloud.frame.crs is None:  # then it is in the coordinates of the scan
         cloud = replace(cloud, frame=frame)
     cells, own = Cells.of(cloud), cloud.frame
@@ -59,7 +64,8 @@ def _bare_soil(paths: list[Path], frame: Frame, xy: Array) -> Array:
     outside = np.flatnonzero(cells.rows_at(xy, np.zeros(2)) < 0)
     values = soil.surface.planes_anywhere(xy)[:, 0]
     if len(outside):
-        distance, nearest = KDTree(cells.centres).query(xy[outside])
+        distances, rows = Neighbours(cells.centres).nearest(xy[outside])
+        distance, nearest = distances[:, 0], rows[:, 0]
         edge = cells.centres[nearest]
         slopes = scan.surface(soil.seen, 4).planes(edge, nearest)[:, 1:]
         carried = soil.surface.planes(edge, nearest)[:, 0] + ((xy[outside] - edge) * slopes).sum(1)

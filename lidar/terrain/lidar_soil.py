@@ -1,14 +1,11 @@
 """In LiDAR, soil is where the pulses stop: a thin sheet of returns, with fewer just above it."""
 
-from typing import Any
-
 import numpy as np
 
-from ...models.kernels import kernel
-from ..common import Array
+from ...compute.array_types import Array, Integers, Mask
+from ...compute.kernels import kernel
 from .evidence import beyond_chance, crowding, may_be_weeds, runs_on
 from .floor import MARGIN, drop_spikes, loose_floor
-from .pyramid import Mask
 from .scan import Scan
 from .surface import Surface
 
@@ -61,7 +58,9 @@ def _layers(scan: Scan, floor: Mask, heights: Array, silent: Mask) -> Array:
 
 
 @kernel
-def _count(sample: Any, cells: Any, heights: Any, depths: Any, lowest: Any, silent: Any) -> Any:
+def _count(
+    sample: Array, cells: Integers, heights: Array, depths: Array, lowest: Array, silent: Mask
+) -> Array:
     counts = np.zeros((2, len(depths)))
     for point, cell in enumerate(cells):
         layer = (heights[point] + 0.02) / depths[cell]

@@ -1,16 +1,15 @@
 """The finished terrain: a plane in each cell, with how far it can be trusted there."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pykdtree.kdtree import KDTree
 
-from ...models.kernels import kernel
+from ...compute.array_types import Array, Array32, Floats, Integers
+from ...compute.kernels import kernel
+from ...compute.neighbours import Neighbours
 from ..cells import Cells
-from ..common import Array
 
 _NO_OFFSET = np.zeros(3)
 _LEAST_ERROR, _ERROR_SHARE = 0.04, 0.05  # metres, and of the canopy's height
@@ -37,11 +36,7 @@ def are_buried(low: float, top: float) -> bool:
 
 class Terrain:
     def __init__(
-        self,
-        cells: Cells,
-        planes: Array,
-        name: str,
-        support: Support | None = None,
+        self, cells: Cells, planes: Array, name: str, support: Support | None = None
     ) -> None:
         """`planes` are the elevation at each cell's centre, and the slopes in x and y."""
         self.cells, self.name = cells, name
@@ -53,7 +48,7 @@ class Terrain:
         self._table = np.empty((cells.count, 8))
         self._table[:, :2], self._table[:, 2:5], self._table[:, 5] = cells.centres, planes, -np.inf
         self._table[:, 6], self._table[:, 7] = support.distance, support.error
-        self._nearest: Callable[[Array], Any] | None = None
+        self._search: Neighbours | None = None
 
     @classmethod
     def level(cls, cells: Cells, elevation: float, name: str) -> "Terrain":
@@ -70,8 +65,8 @@ class Terrain:
         """The cell under each point, or the nearest for one that was rounded out of its own."""
         rows = self.cells.rows_at(xy, origin)
         if rows.min(initial=0) < 0:
-            self._nearest = self._nearest or KDTree(self.cells.centres).query
-            rows[rows < 0] = self._nearest(xy[rows < 0, :2] + origin[:2])[1]
+            self._search = self._search or Neighbours(self.cells.centres)
+            rows[rows < 0] = self._search.nearest(xy[rows < 0, :2] + origin[:2])[1][:, 0]
         return rows
 
     def heights(
@@ -101,7 +96,10 @@ class Terrain:
 
 
 @kernel
-def _heights(table: Any, rows: Any, xyz: Any, origin: Any) -> Any:
+def _heights(
+    table: Array, rows: Integers, xyz: Floats, origin: Array
+) -> tuple[Array32, float, float]:
+    """The heights of points (n, 3), with the greatest distance to soil and the mean error under them."""
     heights = np.empty(len(xyz), np.float32)
     farthest, errors = table[rows[0], 6] if len(xyz) else np.nan, 0.0
     for point in range(len(xyz)):

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models.kernels import kernel
+from ...compute.array_types import Array, Bytes, Integers, Mask
+from ...compute.kernels import kernel
 from ..cells import cell_centres, cell_keys
-from ..common import Array
 
 Indices = NDArray[np.int32]
-Mask = NDArray[np.bool_]
 
 LARGEST_BLOCK = 256.0  # metres: soil that is further off has no bearing on a place
 SELF = 4  # the middle of a block's nine neighbours
@@ -108,7 +107,7 @@ class Pyramid:
 
 
 @kernel
-def _neighbours(keys: Any) -> Any:
+def _neighbours(keys: Integers) -> Integers:
     neighbours = np.full((len(keys), 9), -1, np.int32)
     for east in range(3):
         first = 0  # the keys rise, so one sweep finds every block's neighbours in this column
@@ -123,7 +122,7 @@ def _neighbours(keys: Any) -> Any:
 
 
 @kernel
-def _lowest(of_cell: Any, values: Any, usable: Any, blocks: int) -> Any:
+def _lowest(of_cell: Integers, values: Array, usable: Mask, blocks: int) -> Integers:
     lowest = np.full(blocks, -1, np.int32)
     for cell in range(len(of_cell)):
         best = lowest[of_cell[cell]]
@@ -133,7 +132,7 @@ def _lowest(of_cell: Any, values: Any, usable: Any, blocks: int) -> Any:
 
 
 @kernel
-def _count_chosen(neighbours: Any, chosen: Any) -> Any:
+def _count_chosen(neighbours: Integers, chosen: Mask) -> Bytes:
     counts = np.zeros(len(neighbours), np.uint8)
     for block in range(len(neighbours)):
         for side in range(9):
@@ -142,7 +141,7 @@ def _count_chosen(neighbours: Any, chosen: Any) -> Any:
 
 
 @kernel
-def _within(neighbours: Any, values: Any, limit: float) -> Any:
+def _within(neighbours: Integers, values: Array, limit: float) -> Mask:
     near = np.empty(neighbours.shape, np.bool_)
     for block in range(len(values)):
         for side in range(9):
@@ -152,7 +151,7 @@ def _within(neighbours: Any, values: Any, limit: float) -> Any:
 
 
 @kernel
-def _root(labels: Any, block: int) -> Any:
+def _root(labels: Integers, block: int) -> int:
     while labels[block] != block:
         labels[block] = labels[labels[block]]
         block = labels[block]
@@ -160,7 +159,7 @@ def _root(labels: Any, block: int) -> Any:
 
 
 @kernel
-def connected(neighbours: Any, joined: Any) -> Any:
+def connected(neighbours: Integers, joined: Mask) -> Integers:
     """The least index in each item's group. Item i is linked to neighbours[i, j] if joined[i, j]."""
     labels = np.arange(len(neighbours)).astype(np.int32)
     for block in range(len(labels)):
@@ -174,7 +173,7 @@ def connected(neighbours: Any, joined: Any) -> Any:
 
 
 @kernel
-def _extents(centres: Any, labels: Any, size: float) -> Any:
+def _extents(centres: Array, labels: Integers, size: float) -> Array:
     low, high = centres.copy(), centres.copy()
     for block in range(len(labels)):
         for axis in range(2):

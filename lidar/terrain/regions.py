@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import Array
+from ...compute.array_types import Array, Mask
 from .flatness import line_misfits
-from .pyramid import Indices, Level, Mask
+from .pyramid import Indices, Level
 from .scan import Scan
 
 _LEAST_STEP = 0.2  # metres
@@ -36,15 +36,8 @@ def _regions(blocks: Level, tops: Array, slope: float) -> _Regions:
     at_edge = (blocks.around(labels, -1) != labels[:, None]).any(axis=1)
     is_top = tops - foot > _LEAST_STEP
     is_foot = (top - tops > _LEAST_STEP) & ~is_top
-    area, edge, down, up = (
-        np.bincount(labels, chosen, len(blocks)).astype(float)
-        for chosen in (
-            np.full(len(blocks), blocks.size**2),
-            at_edge,
-            at_edge & is_top,
-            at_edge & is_foot,
-        )
-    )
+    weights = np.full(len(blocks), blocks.size**2), at_edge, at_edge & is_top, at_edge & is_foot
+    area, edge, down, up = (np.bincount(labels, w, len(blocks)).astype(float) for w in weights)
     return _Regions(labels, is_foot, area, edge, down, up)
 
 

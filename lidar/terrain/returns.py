@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import Array
+from ...compute.array_types import Array
 from .scan import Scan
 
 _STEP = 0.002  # metres

@@ -6,8 +6,7 @@ A plot of young crop is as low, but it is uneven along its rows and stops at eac
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import Array
-from .pyramid import Mask
+from ...compute.array_types import Array, Mask
 from .scan import Scan
 from .surface import Surface
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ...compute.array_types import Array
 from ..cells import Cells
-from ..common import Array
 from .model import Terrain
 from .pyramid import Indices, Pyramid
 from .surface import Surface

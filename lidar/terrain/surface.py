@@ -5,14 +5,12 @@ the level above. So the surface follows detail where there are points, bridges g
 all their sides, and carries slopes past the edge.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models.kernels import kernel
-from ...models.parallel import for_blocks
-from ..common import Array
+from ...compute.array_types import Array, Integers
+from ...compute.kernels import kernel
+from ...compute.threads import for_blocks
 from .pyramid import SELF, Indices, Pyramid
 
 _MOST_TRUST = 30.0  # the weight of a block's points, however many, against the level above
@@ -50,11 +48,8 @@ class Surface:
             if not is_top:
                 planes = self._blend(self._depth + depth + 1, planes, level.centres, parents[depth])
             # At the top there is no better guess than level ground, so it counts for little.
-            firmness = (
-                stiffness / 4**depth,
-                1e4 if is_top else _MOST_TRUST,
-                3.0 if depth else focus,
-            )
+            most_trust = 1e4 if is_top else _MOST_TRUST
+            firmness = stiffness / 4**depth, most_trust, 3.0 if depth else focus
             arguments = (planes, sums[depth], level.neighbours, level.size, *map(float, firmness))
             for_blocks(
                 lambda start, stop, given=arguments: _refine(*given, start, stop),  # type: ignore[misc]
@@ -96,7 +91,7 @@ class Surface:
 
 
 @kernel
-def _sum_points(points: Any, weights: Any, blocks: Any, centres: Any) -> Any:
+def _sum_points(points: Array, weights: Array, blocks: Integers, centres: Array) -> Array:
     """The weighted sums of 1, x, y, z, xx, xy, yy, xz and yz, with x and y from each block's centre."""
     sums = np.zeros((len(centres), 9))
     for point in range(len(points)):
@@ -110,7 +105,7 @@ def _sum_points(points: Any, weights: Any, blocks: Any, centres: Any) -> Any:
 
 
 @kernel
-def _shifted(sums: Any, block: int, dx: float, dy: float) -> Any:
+def _shifted(sums: Array, block: int, dx: float, dy: float) -> tuple[float, ...]:
     """A block's sums, about a place from which its centre is at (dx, dy)."""
     w, x, y, z = sums[block, 0], sums[block, 1], sums[block, 2], sums[block, 3]
     return (
@@ -127,7 +122,8 @@ def _shifted(sums: Any, block: int, dx: float, dy: float) -> Any:
 
 
 @kernel
-def _sum_blocks(sums: Any, centres: Any, parents: Any, parent_centres: Any) -> Any:
+def _sum_blocks(sums: Array, centres: Array, parents: Integers, parent_centres: Array) -> Array:
+    """The sums (blocks, 9) of the level above, each about its own centre."""
     totals = np.zeros((len(parent_centres), 9))
     for block in range(len(sums)):
         parent = parents[block]
@@ -140,9 +136,9 @@ def _sum_blocks(sums: Any, centres: Any, parents: Any, parent_centres: Any) -> A
 
 @kernel
 def _refine(
-    planes: Any,
-    sums: Any,
-    neighbours: Any,
+    planes: Array,
+    sums: Array,
+    neighbours: Integers,
     size: float,
     stiffness: float,
     most_trust: float,
@@ -179,7 +175,8 @@ def _refine(
 
 
 @kernel
-def _above(planes: Any, centres: Any, points: Any, blocks: Any) -> Any:
+def _above(planes: Array, centres: Array, points: Array, blocks: Integers) -> Array:
+    """The heights of points (n, 3) over the planes (blocks, 3) of their blocks."""
     heights = np.empty(len(points))
     for point, block in enumerate(blocks):
         x, y = points[point, 0] - centres[block, 0], points[point, 1] - centres[block, 1]
@@ -190,13 +187,13 @@ def _above(planes: Any, centres: Any, points: Any, blocks: Any) -> Any:
 
 @kernel
 def _blend(
-    planes: Any,
-    centres: Any,
-    neighbours: Any,
+    planes: Array,
+    centres: Array,
+    neighbours: Integers,
     size: float,
-    xy: Any,
-    blocks: Any,
-    blended: Any,
+    xy: Array,
+    blocks: Integers,
+    blended: Array,
     start: int,
     stop: int,
 ) -> None:

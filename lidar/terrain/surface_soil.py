@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import Array
+from ...compute.array_types import Array, Mask
 from .evidence import beyond_chance, crowding, may_be_weeds, runs_on
 from .fitting import Soil, fit_soil
 from .flatness import line_misfits
 from .floor import MARGIN
-from .pyramid import Indices, Mask
+from .pyramid import Indices
 from .ridges import ridge_heights
 from .scan import Scan
 from .surface import Surface

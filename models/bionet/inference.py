@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..device import room_on
+from ..device import Backend, backend_for
 from .architecture import Architecture
 from .windows import Windows
 
@@ -19,20 +19,21 @@ _GPU = threading.Lock()
 
 
 def describe_windows(
-    network: Any, plots: Sequence[Windows], room: int | None = None
+    network: Any, plots: Sequence[Windows], backend: Backend | None = None
 ) -> list[NDArray[np.float64]]:
     """For each plot, (windows, 1 + embedding): the mass and then the embedding.
 
     A window that holds several times the network's points goes through as that many thinned
-    copies, which are averaged. `room` is the bytes for a batch; on a GPU it follows the free memory.
+    copies, which are averaged. Without a `backend`, it follows the device.
     """
     device, sizes = next(network.parameters()).device, network.architecture
     points = torch.from_numpy(np.concatenate([plot.points for plot in plots]))
     images = torch.from_numpy(np.concatenate([plot.images for plot in plots]))
     copies, results = points.shape[1] // sizes.points, []
     with torch.inference_mode(), nullcontext() if device.type == "cpu" else _GPU:
-        room = room or room_on(device)
-        size = max(room // _window_bytes(sizes), 1) if room else _CACHED_WINDOWS
+        backend = backend or backend_for(device)
+        fitting = max(backend.memory_budget // _window_bytes(sizes), 1)
+        size = _CACHED_WINDOWS if backend.uses_kernels else fitting
         for cloud, image in zip(points.split(size), images.split(size), strict=True):
             cloud, image = cloud.to(device), image.to(device)
             # Alternate copies are turned half round, which averages out direction too.
@@ -43,11 +44,8 @@ def describe_windows(
                 )
                 for copy in range(copies)
             ]
-            results.append(
-                torch.stack(
-                    [torch.cat([e.mass[:, None], e.embedding], dim=1) for e in estimates]
-                ).mean(dim=0)
-            )
+            readings = [torch.cat([e.mass[:, None], e.embedding], dim=1) for e in estimates]
+            results.append(torch.stack(readings).mean(dim=0))
     ends = np.cumsum([len(plot.shares) for plot in plots])
     return np.split(torch.cat(results).cpu().numpy().astype(float), ends[:-1])
 

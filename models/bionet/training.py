@@ -56,8 +56,8 @@ def train(
     )
     network.train()
     for step in range(recipe.steps):
-        warmth = min((step + 1) / 20, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
-        optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * warmth)
+        lr_factor = min((step + 1) / 20, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
+        optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * lr_factor)
         trials = rng.permutation(len(examples) // recipe.siblings)[
             : recipe.plots // recipe.siblings
         ]

@@ -5,12 +5,12 @@ scaling each plot to a unit sphere would throw the biomass away.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import kernel
+from ...compute.array_types import Array, Array32, Integers
+from ...compute.kernels import kernel
 
 IMAGE_BANDS = 4  # top, mean height, log of the count, and how deep the beams reached
 FEWEST_POINTS = 8
@@ -55,16 +55,14 @@ def cut_windows(
     usable = counts >= min(FEWEST_POINTS, counts.max())
     usable &= areas >= 0.3 * areas[usable].max()
     samples = _sample(keys, starts[:-1][usable], counts[usable], count, size / shape / side)
-    return Windows(
-        samples,
-        images[usable],
-        (areas[usable] / areas[usable].sum()).astype(np.float32),
-        boxes[usable],
-    )
+    shares = (areas[usable] / areas[usable].sum()).astype(np.float32)
+    return Windows(samples, images[usable], shares, boxes[usable])
 
 
 @kernel
-def _project(points: Any, step: Any, shape: Any, side: float, pixels: int) -> Any:
+def _project(
+    points: Array32, step: Array, shape: Integers, side: float, pixels: int
+) -> tuple[Integers, Array32]:
     """The bird's-eye images, and each point packed in a key that sorts by window, then height."""
     keys = np.empty(len(points), np.int64)
     images = np.zeros((shape[0] * shape[1], IMAGE_BANDS, pixels, pixels), np.float32)
@@ -92,7 +90,9 @@ def _project(points: Any, step: Any, shape: Any, side: float, pixels: int) -> An
 
 
 @kernel
-def _sample(keys: Any, starts: Any, counts: Any, count: int, extent: Any) -> Any:
+def _sample(
+    keys: Integers, starts: Integers, counts: Integers, count: int, extent: Array
+) -> Array32:
     """Points at fixed ranks of height, which are the same in any order of the file.
 
     The ranks crowd towards the soil: in a closed canopy, the few deep returns say most about mass.
@@ -101,9 +101,8 @@ def _sample(keys: Any, starts: Any, counts: Any, count: int, extent: Any) -> Any
     for window in range(len(starts)):
         for rank in range(count):
             key = keys[starts[window] + int(((rank + 0.5) / count) ** 2 * counts[window])]
-            samples[window, rank, 0] = (
-                (key // _XY_STEPS % _XY_STEPS + 0.5) / _XY_STEPS - 0.5
-            ) * extent[0]
+            across = (key // _XY_STEPS % _XY_STEPS + 0.5) / _XY_STEPS - 0.5
+            samples[window, rank, 0] = across * extent[0]
             samples[window, rank, 1] = ((key % _XY_STEPS + 0.5) / _XY_STEPS - 0.5) * extent[1]
             samples[window, rank, 2] = (key // _XY_STEPS**2 % 2**_Z_BITS) / _Z_STEPS
     return samples

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+LEAF, WOOD, UNLABELLED = 0, 1, 255
+
 
 @dataclass(frozen=True)
 class Architecture:

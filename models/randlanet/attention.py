@@ -21,7 +21,7 @@ def attend(
     features: Tensor, embedding: Tensor, scorer: Tensor, level: Level, rows: slice
 ) -> Tensor:
     """The compact preset's, differentiable on any device."""
-    if not level.room:
+    if level.backend.uses_kernels:
         pooled: Tensor = _Fused.apply(features, padded(embedding), scorer, level, rows)
         return pooled
     code = position_codes(relative_code, level, rows)

@@ -14,10 +14,10 @@ _PAIR_BYTES = 800  # the most that a pair takes while its children are tested
 
 
 class BoxTree:
-    """Points `xyz` (n, 3) with their rising Morton `codes`. A search stays within `room` bytes."""
+    """Points `xyz` (n, 3) with their rising Morton `codes`. A search stays within `memory_budget` bytes."""
 
-    def __init__(self, xyz: Tensor, codes: Tensor, room: int) -> None:
-        self.xyz, self.codes, self._most_pairs = xyz, codes, room // _PAIR_BYTES
+    def __init__(self, xyz: Tensor, codes: Tensor, memory_budget: int) -> None:
+        self.xyz, self.codes, self._most_pairs = xyz, codes, memory_budget // _PAIR_BYTES
         self._leaves = _in_fans(xyz)
         # Boxes are (low, -high), so that one minimum joins them and infinity is an empty one.
         boxes = _in_fans(torch.cat([xyz, -xyz], dim=1))

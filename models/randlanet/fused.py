@@ -4,14 +4,14 @@
 full width, with zeros where the neighbours' features go.
 """
 
-from typing import Any
-
 import numpy as np
 
-from .formulas import formula
-from .lanes import (
+from ...compute.array_types import Array32, Integers
+from ...compute.formulas import formula
+from ...compute.lanes import (
     LANES,
     MANY_REGISTERS,
+    Lanes,
     aligned,
     copy_eight,
     exp_of_negative,
@@ -28,10 +28,11 @@ from .position_codes import POSITION_CODE, absolute_code, relative_code
 from .pyramid import NEIGHBOURS
 
 SLOPE = 0.2
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 @formula
-def _multiply(left: Any, right: Any, out: Any, first_column: int, add: bool) -> None:
+def _multiply(left: Array32, right: Array32, out: Array32, first_column: int, add: bool) -> None:
     """The last columns of `left` times `right`, for rows in fours and columns in sixteens."""
     column = first_column // LANES * LANES
     while MANY_REGISTERS and column + LANES < out.shape[1]:
@@ -43,7 +44,9 @@ def _multiply(left: Any, right: Any, out: Any, first_column: int, add: bool) -> 
 
 
 @formula
-def _multiply_strip(left: Any, right: Any, out: Any, column: int, add: bool, two: bool) -> None:
+def _multiply_strip(
+    left: Array32, right: Array32, out: Array32, column: int, add: bool, two: bool
+) -> None:
     width, skipped = out.shape[1], left.shape[1] - len(right)
     for row in range(0, len(left), 4):
         at = row * width + column
@@ -66,7 +69,7 @@ def _multiply_strip(left: Any, right: Any, out: Any, column: int, add: bool, two
 
 
 @formula
-def _load_four(rows: Any, at: int, wanted: bool) -> Any:
+def _load_four(rows: Array32, at: int, wanted: bool) -> Four:
     if not wanted:
         return splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     step = rows.shape[1]
@@ -79,7 +82,7 @@ def _load_four(rows: Any, at: int, wanted: bool) -> Any:
 
 
 @formula
-def _add_products(sums: Any, factors: Any, weight: Any) -> Any:
+def _add_products(sums: Four, factors: Four, weight: Lanes) -> Four:
     a, b, c, d = sums
     return (
         a + factors[0] * weight,
@@ -90,7 +93,9 @@ def _add_products(sums: Any, factors: Any, weight: Any) -> Any:
 
 
 @formula
-def _fill_code(frames: Any, neighbours: Any, point: int, absolute: bool, code: Any) -> None:
+def _fill_code(
+    frames: Array32, neighbours: Integers, point: int, absolute: bool, code: Array32
+) -> None:
     """`code` is (POSITION_CODE, NEIGHBOURS), and keeps the ones in its first row."""
     own, others = splat_row(frames, point), gather_rows(frames, neighbours, point * NEIGHBOURS)
     rows = (*absolute_code(own, others), splat(0.0)) if absolute else relative_code(own, others)
@@ -99,7 +104,7 @@ def _fill_code(frames: Any, neighbours: Any, point: int, absolute: bool, code: A
 
 
 @formula
-def _activate(source: Any, target: Any, half: int) -> None:
+def _activate(source: Array32, target: Array32, half: int) -> None:
     width = source.shape[1]
     for column in range(half // LANES * LANES, width, LANES):
         for rank in range(NEIGHBOURS):
@@ -108,7 +113,9 @@ def _activate(source: Any, target: Any, half: int) -> None:
 
 
 @formula
-def _gather(source: Any, neighbours: Any, point: int, start: int, count: int, target: Any) -> None:
+def _gather(
+    source: Array32, neighbours: Integers, point: int, start: int, count: int, target: Array32
+) -> None:
     """`count` columns from `start` of each neighbour's row, into the first columns of `target`."""
     for column in range(0, count, 8):
         for rank in range(NEIGHBOURS):
@@ -117,7 +124,7 @@ def _gather(source: Any, neighbours: Any, point: int, start: int, count: int, ta
 
 
 @formula
-def _softmax_pool(scores: Any, values: Any, column: int) -> tuple[Any, Any]:
+def _softmax_pool(scores: Array32, values: Array32, column: int) -> tuple[Lanes, Lanes]:
     """Sixteen pooled channels and their softmax's divisor. `scores` is left as its numerators."""
     width = scores.shape[1]
     peak = load(scores, column)
@@ -134,15 +141,15 @@ def _softmax_pool(scores: Any, values: Any, column: int) -> tuple[Any, Any]:
 
 @kernel
 def attend_forward(
-    features: Any,
-    embedding: Any,
-    scorer: Any,
-    frames: Any,
-    neighbours: Any,
+    features: Array32,
+    embedding: Array32,
+    scorer: Array32,
+    frames: Array32,
+    neighbours: Integers,
     start: int,
-    out: Any,
+    out: Array32,
     absolute: bool,
-    further: Any,
+    further: Array32,
 ) -> None:
     """`further` is a second embedding, with its bias as the first row; or it has no rows.
 
@@ -175,8 +182,14 @@ def attend_forward(
 
 @kernel
 def attend_backward(
-    features: Any, embedding: Any, scorer: Any, frames: Any, neighbours: Any, start: int, d_out: Any
-) -> tuple[Any, Any, Any]:
+    features: Array32,
+    embedding: Array32,
+    scorer: Array32,
+    frames: Array32,
+    neighbours: Integers,
+    start: int,
+    d_out: Array32,
+) -> tuple[Array32, Array32, Array32]:
     """Gradients of the first three arguments, for the compact preset.
 
     The forward pass is redone: cheaper than storing.

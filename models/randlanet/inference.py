@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..device import one_torch_thread, room_on
-from ..parallel import map_on_threads
+from ...compute.threads import map_on_threads
+from ..device import Backend, backend_for, one_torch_thread
 from .network import RandLANet
 from .pyramid import as_patch, build_levels, levels_for
 from .thinning import Voxels, thin, thin_with_torch
@@ -19,14 +19,16 @@ _HOST = torch.device("cpu")
 
 
 def wood_probability(
-    network: RandLANet, xyz: NDArray[np.float64], passes: int = 1, room: int | None = None
+    network: RandLANet, xyz: NDArray[np.float64], passes: int = 1, backend: Backend | None = None
 ) -> NDArray[np.float32]:
     """`xyz` is (n, 3) in metres, Z up. Each further pass averages in another bearing and sample.
 
-    `room` is the bytes that a batch may take. On a GPU it follows the free memory; giving it on the
-    CPU runs there the very operations that a GPU would.
+    Without a `backend`, it follows the device. Giving torch's on the CPU runs there the very
+    operations that a GPU would.
     """
-    predictor = _Predictor(network.eval(), room or room_on(network.device, POINT_BYTES * len(xyz)))
+    predictor = _Predictor(
+        network.eval(), backend or backend_for(network.device, POINT_BYTES * len(xyz))
+    )
     with one_torch_thread():
         if network.architecture.patch:
             voxels = predictor.thin(xyz).to(_HOST)
@@ -36,10 +38,10 @@ def wood_probability(
 
 
 class _Predictor:
-    def __init__(self, network: RandLANet, room: int | None) -> None:
-        self.network, self.room = network, room
+    def __init__(self, network: RandLANet, backend: Backend) -> None:
+        self.network, self.backend = network, backend
         # Apple's GPUs lack the float64 that geometry needs, so there the kernels do it.
-        self._on_device = bool(room) and network.device.type != "mps"
+        self._on_device = not backend.uses_kernels and network.device.type != "mps"
 
     def thin(self, xyz: NDArray[np.float64], draw: int = 0) -> Voxels:
         cos, sin, grid = np.cos(1.7 * draw), np.sin(1.7 * draw), self.network.architecture.grid
@@ -54,9 +56,9 @@ class _Predictor:
         """For each point that the voxels were made from."""
         network, device = self.network, self.network.device
         if self._on_device:
-            levels = build_levels(voxels.to(device), network.architecture, self.room)
+            levels = build_levels(voxels.to(device), network.architecture, self.backend)
         else:
-            levels = levels_for(device, voxels, network.architecture, self.room)
+            levels = levels_for(device, voxels, network.architecture, self.backend)
         logits = None
         # Not for the paper's preset: float16 would round its coordinates to a centimetre or more.
         if self._on_device and not network.architecture.patch:
@@ -75,7 +77,8 @@ def _by_patches(predictor: _Predictor, voxels: Voxels, passes: int) -> NDArray[n
     total, weights = np.zeros((2, len(voxels.codes)))
     patches = _draw_patches(voxels, predictor.network.architecture.patch, passes)
     # A patch is too small to share among cores, so on the CPU each takes its own.
-    for chosen, weight, wood in (map if predictor.room else map_on_threads)(predict, patches):
+    each: Any = map_on_threads if predictor.backend.uses_kernels else map
+    for chosen, weight, wood in each(predict, patches):
         total[chosen] += weight * wood
         weights[chosen] += weight
     return np.asarray(total / weights, np.float32)
@@ -88,7 +91,7 @@ def _draw_patches(voxels: Voxels, size: int, passes: int) -> Iterator[tuple[Any,
     once each point has been clear of a patch's rim.
     """
     rng = np.random.default_rng(0)
-    cover, count = voxels.luck.numpy() * 1e-3, min(size, len(voxels.codes))
+    cover, count = voxels.random_keys.numpy() * 1e-3, min(size, len(voxels.codes))
     columns = np.ascontiguousarray(voxels.centres.numpy().T)
     while cover.min() < min(0.02 * passes**2, 0.5):
         distances = np.square(columns - columns[:, [cover.argmin()]]).sum(axis=0)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..parallel import for_blocks
+from ...compute.threads import for_blocks
 from .attention import attend, attend_fused, padded, pool, position_codes
 from .fused import SLOPE
 from .position_codes import POSITION_CODE, absolute_code
@@ -69,7 +69,7 @@ class AbsolutePooling(nn.Module):
 
     def _is_fused(self, level: Level) -> bool:
         # Training needs the statistics of the embedded code, which the kernel never holds.
-        return not (self.training or level.room)
+        return level.backend.uses_kernels and not self.training
 
     def prepare(self, features: Tensor, level: Level) -> Tensor:
         """The features as `forward` takes them: for the kernel, with their share of the scores."""
@@ -97,20 +97,23 @@ def by_blocks(
 
     Training takes them at once, for the batch statistics.
     """
-    if level.room:
-        size = max(level.room // (NEIGHBOURS * (_CHANNEL_BYTES * width + _CODE_BYTES)), 1)
-    else:
+    uses_kernels, row_bytes = level.backend.uses_kernels, _CHANNEL_BYTES * width + _CODE_BYTES
+    if uses_kernels:
         size = max(_CACHED_NUMBERS // width, 256)
+    else:
+        size = max(level.backend.memory_budget // (NEIGHBOURS * row_bytes), 1)
     if owner.training or count <= size:
         return compute(slice(0, count))
     first = compute(slice(0, 1))
     shape = count, first.shape[1]
     # numpy asks for huge pages, which take far fewer faults to fill.
-    result = first.new_empty(shape) if level.room else torch.from_numpy(np.empty(shape, np.float32))
+    result = (
+        torch.from_numpy(np.empty(shape, np.float32)) if uses_kernels else first.new_empty(shape)
+    )
 
     @torch.no_grad()  # each thread has its own gradient mode
     def fill(start: int, stop: int) -> None:
         result[start:stop] = compute(slice(start, stop))
 
-    for_blocks(fill, count, size, threads=not level.room)
+    for_blocks(fill, count, size, threads=uses_kernels)
     return result

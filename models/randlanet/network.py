@@ -20,9 +20,8 @@ class Encoder(nn.Module):
         self.stem: Unit | None = None
         self.pool1: AbsolutePooling | RelativePooling
         self.pool2: AbsolutePooling | RelativePooling
-        if not (
-            architecture.patch and inputs
-        ):  # the paper's network has features at the first level only
+        # The paper's network has features at the first level only.
+        if not (architecture.patch and inputs):
             self.stem = Unit(3 if architecture.patch else SHAPE_FEATURES, architecture.stem)
             inputs += architecture.stem
         self.mlp1 = Unit(inputs, width // 2)
@@ -30,10 +29,8 @@ class Encoder(nn.Module):
             self.pool1 = AbsolutePooling(width, width // 2)
             self.pool2 = AbsolutePooling(width, width, self.pool1)
         else:
-            self.pool1, self.pool2 = (
-                RelativePooling(width, width // 2),
-                RelativePooling(width, width),
-            )
+            self.pool1 = RelativePooling(width, width // 2)
+            self.pool2 = RelativePooling(width, width)
         self.mlp2 = Unit(width, 2 * width, activate=False)
         self.shortcut = Unit(inputs, 2 * width, activate=False)
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from .architecture import UNLABELLED
 from .thinning import thin
-
-LEAF, WOOD, UNLABELLED = 0, 1, 255
 
 
 @dataclass(frozen=True)

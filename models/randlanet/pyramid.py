@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from ...compute.lanes import ROW
+from ...compute.neighbours import MortonTree
+from ..device import KERNELS, Backend
 from .architecture import Architecture
 from .box_tree import BoxTree
-from .lanes import ROW
-from .neighbours import MortonTree
 from .shape import describe, describe_with_torch
 from .thinning import Voxels
 
@@ -27,42 +28,44 @@ class Level:
     features: Tensor
     kept: Tensor  # the points that make the next level
     parent: Tensor  # each point's nearest in the next level
-    room: int | None = None  # bytes for a batch of torch's work; None where the kernels do it
+    backend: Backend = KERNELS
 
-    def to(self, device: torch.device, room: int | None) -> "Level":
-        tensors = {name: part.to(device) for name, part in vars(self).items() if name != "room"}
-        return Level(**tensors, room=room)
+    def to(self, device: torch.device, backend: Backend) -> "Level":
+        tensors = {name: part.to(device) for name, part in vars(self).items() if name != "backend"}
+        return Level(**tensors, backend=backend)
 
 
 def build_levels(
-    voxels: Voxels, architecture: Architecture, room: int | None = None
+    voxels: Voxels, architecture: Architecture, backend: Backend = KERNELS
 ) -> list[Level]:
-    """With `room`, torch does it all on the voxels' device."""
-    make_tree: Any = partial(BoxTree, room=room) if room else MortonTree
-    shapes_of = partial(describe_with_torch, room=room) if room else describe
-    xyz, codes, luck = voxels.centres, voxels.codes, voxels.luck
+    """The kernels work on the CPU, and torch on the voxels' device."""
+    make_tree: Any = MortonTree
+    shapes_of, device = describe, voxels.centres.device
+    if not backend.uses_kernels:
+        make_tree = partial(BoxTree, memory_budget=backend.memory_budget)
+        shapes_of = partial(describe_with_torch, memory_budget=backend.memory_budget)
+    xyz, codes, random_keys = voxels.centres, voxels.codes, voxels.random_keys
     tree, share, levels = make_tree(xyz, codes), 1.0, []
     for ratio in architecture.ratios:
         share /= ratio
-        kept = (luck <= luck.min().clamp(min=share)).nonzero()[:, 0]
-        neighbours = tree.nearest(tree, min(NEIGHBOURS, len(xyz)))
+        kept = (random_keys <= random_keys.min().clamp(min=share)).nonzero()[:, 0]
+        neighbours = torch.as_tensor(tree.nearest(tree, min(NEIGHBOURS, len(xyz))), device=device)
         if len(xyz) < NEIGHBOURS:
             neighbours = neighbours.repeat(1, NEIGHBOURS)[:, :NEIGHBOURS].contiguous()
         frames, features = as_frames(xyz) if architecture.patch else shapes_of(xyz, neighbours)
-        xyz, codes, luck = (part.index_select(0, kept) for part in (xyz, codes, luck))
+        xyz, codes, random_keys = (part.index_select(0, kept) for part in (xyz, codes, random_keys))
         coarser = make_tree(xyz, codes)
-        levels.append(
-            Level(neighbours, frames, features, kept, coarser.nearest(tree, 1)[:, 0], room)
-        )
+        parents = torch.as_tensor(coarser.nearest(tree, 1)[:, 0], device=device)
+        levels.append(Level(neighbours, frames, features, kept, parents, backend))
         tree = coarser
     return levels
 
 
 def levels_for(
-    device: torch.device, voxels: Voxels, architecture: Architecture, room: int | None
+    device: torch.device, voxels: Voxels, architecture: Architecture, backend: Backend
 ) -> list[Level]:
     """Built by the kernels, then sent to the network's device."""
-    return [level.to(device, room) for level in build_levels(voxels, architecture)]
+    return [level.to(device, backend) for level in build_levels(voxels, architecture)]
 
 
 def as_frames(xyz: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,6 +80,6 @@ def as_patch(
     rows = np.sort(np.r_[chosen, rng.choice(chosen, size - len(chosen))])
     centres = voxels.centres.numpy().take(rows, axis=0)
     centres -= centres.mean(axis=0, dtype=float).astype(np.float32)
-    luck = (rng.permutation(size) + 0.5) / size
-    parts = centres, voxels.codes.numpy()[rows], luck, np.searchsorted(rows, chosen)
+    random_keys = (rng.permutation(size) + 0.5) / size
+    parts = centres, voxels.codes.numpy()[rows], random_keys, np.searchsorted(rows, chosen)
     return Voxels(*map(torch.from_numpy, parts))

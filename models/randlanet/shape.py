@@ -1,16 +1,16 @@
 """The shape of each neighbourhood: the compact network's only features."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..parallel import for_blocks
-from .formulas import acos, at_least, cos, formula, log, sqrt, where
-from .lanes import ROW, kernel
+from ...compute.array_types import Array32, Integers
+from ...compute.formulas import Number, Numbers, acos, at_least, cos, formula, log, sqrt, where
+from ...compute.lanes import ROW, kernel
+from ...compute.threads import for_blocks
 
 SHAPE_FEATURES = 8
 # A frame is position (3), 1 / mean neighbour distance, main axis (3), normal (3), log of spread,
@@ -29,10 +29,12 @@ def describe(xyz: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(frames), torch.from_numpy(features)
 
 
-def describe_with_torch(xyz: Tensor, neighbours: Tensor, room: int) -> tuple[Tensor, Tensor]:
-    """The same on any device that has float64, within `room` bytes."""
+def describe_with_torch(
+    xyz: Tensor, neighbours: Tensor, memory_budget: int
+) -> tuple[Tensor, Tensor]:
+    """The same on any device that has float64, within `memory_budget` bytes."""
     frames, features = functional.pad(xyz, (0, ROW - 3)), xyz.new_empty(len(xyz), SHAPE_FEATURES)
-    size = max(room // _POINT_BYTES, 1)
+    size = max(memory_budget // _POINT_BYTES, 1)
     for start in range(0, len(xyz), size):
         rows = slice(start, start + size)
         offsets = functional.embedding(neighbours[rows], xyz).sub_(xyz[rows, None])
@@ -44,13 +46,13 @@ def describe_with_torch(xyz: Tensor, neighbours: Tensor, room: int) -> tuple[Ten
 
 
 @formula
-def moments(x: Any, y: Any, z: Any) -> Any:
+def moments(x: Number, y: Number, z: Number) -> Numbers:
     """Of the offset to a neighbour. `shape_of` takes their means."""
     return x, y, z, x * x, y * y, z * z, x * y, x * z, y * z, sqrt(x * x + y * y + z * z)
 
 
 @formula
-def shape_of(means: Any) -> Any:
+def shape_of(means: Numbers) -> tuple[Numbers, Numbers]:
     """The frame from SCALE to SPREAD, and the features. Nearly equal eigenvalues need float64."""
     x, y, z, xx, yy, zz, xy, xz, yz, reach = means
     xx, yy, zz, xy, xz, yz = xx - x * x, yy - y * y, zz - z * z, xy - x * y, xz - x * z, yz - y * z
@@ -72,7 +74,7 @@ def shape_of(means: Any) -> Any:
 
 
 @formula
-def _eigenvalues(matrix: Any) -> Any:
+def _eigenvalues(matrix: Numbers) -> Numbers:
     """Of a symmetric 3×3 matrix with trace 1, falling: the trigonometric root of its cubic."""
     xx, yy, zz, xy, xz, yz = matrix
     xx, yy, zz = xx - 1 / 3, yy - 1 / 3, zz - 1 / 3
@@ -86,7 +88,7 @@ def _eigenvalues(matrix: Any) -> Any:
 
 
 @formula
-def _eigenvector(matrix: Any, value: Any) -> Any:
+def _eigenvector(matrix: Numbers, value: Number) -> Numbers:
     """The longest cross product of two rows of `matrix - value·I`, made unit."""
     xx, yy, zz, xy, xz, yz = matrix
     xx, yy, zz = xx - value, yy - value, zz - value
@@ -100,7 +102,7 @@ def _eigenvector(matrix: Any, value: Any) -> Any:
 
 
 @formula
-def _longer(best: Any, x: Any, y: Any, z: Any) -> Any:
+def _longer(best: Numbers, x: Number, y: Number, z: Number) -> Numbers:
     """A vector is x, y, z and its squared length."""
     square = x * x + y * y + z * z
     wins = square > best[3]
@@ -113,7 +115,10 @@ def _longer(best: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 @kernel
-def _describe(xyz: Any, neighbours: Any, frames: Any, features: Any, start: int, stop: int) -> None:
+def _describe(
+    xyz: Array32, neighbours: Integers, frames: Array32, features: Array32, start: int, stop: int
+) -> None:
+    """Fill `frames` (n, ROW) and `features` (n, SHAPE_FEATURES) from `start` to `stop`."""
     means, share = np.empty(10), 1 / neighbours.shape[1]
     for point in range(start, stop):
         means[:] = 0

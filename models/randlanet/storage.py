@@ -33,10 +33,10 @@ def to_network(model: ModelFile) -> RandLANet:
     return network.eval()
 
 
-def load_leaf_wood_model(path: Path | None) -> ModelFile:
+def load_leaf_wood_model(path: Path | ModelFile | None) -> ModelFile:
     """The bundled model if there is no `path`."""
-    if path is None:
-        return load_model_file(BUNDLED / "leafwood.safetensors", "leafwood")
+    if not isinstance(path, Path):
+        return load_model_file(path or BUNDLED / "leafwood.safetensors", "leafwood")
     with interpreting(path):
         if zipfile.is_zipfile(path):
             return to_model_file(_from_open3d(path), {"provenance": {"checkpoint": path.name}})

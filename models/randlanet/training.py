@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..device import one_torch_thread, room_on
+from ..device import backend_for, one_torch_thread
+from .architecture import LEAF, UNLABELLED, WOOD
 from .network import RandLANet
-from .patches import LEAF, UNLABELLED, WOOD, Augmentation, LabelledCloud, draw_batch
+from .patches import Augmentation, LabelledCloud, draw_batch
 from .pyramid import as_patch, levels_for
 from .thinning import thin
 
@@ -56,7 +57,7 @@ def train(
 
     With a `checkpoint`, an interrupted run goes on from it to the same result.
     """
-    architecture, room = network.architecture, room_on(network.device)
+    architecture, backend = network.architecture, backend_for(network.device)
     optimiser = torch.optim.AdamW(
         network.parameters(), weight_decay=recipe.weight_decay, fused=True
     )
@@ -67,9 +68,9 @@ def train(
         optimiser.load_state_dict(moments)
     with one_torch_thread():
         for step in range(first, recipe.steps):
-            warmth = min((step + 1) / 50, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
-            warmth = warmth if recipe.decay is None else recipe.decay**step
-            optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * warmth)
+            lr_factor = min((step + 1) / 50, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
+            lr_factor = lr_factor if recipe.decay is None else recipe.decay**step
+            optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * lr_factor)
             rng = np.random.default_rng([recipe.seed, step])
             xyz, labels = draw_batch(clouds, recipe.augmentation, rng)
             voxels = thin(xyz, architecture.grid)
@@ -78,7 +79,7 @@ def train(
                 voxels = as_patch(voxels, np.arange(len(voxels.codes)), architecture.patch, rng)
                 rows = voxels.of_point[rows]
             known, device = labels != UNLABELLED, network.device
-            levels = levels_for(device, voxels, architecture, room)
+            levels = levels_for(device, voxels, architecture, backend)
             logits = network.train().wood_logits(levels)
             logits = logits.index_select(0, rows[torch.from_numpy(known)].to(device))
             loss = _loss(logits, torch.from_numpy(labels[known]).to(logits), recipe)

@@ -1,0 +1,1 @@
+"""What all algorithms share: parameters, inputs, safe outputs and the command line."""

@@ -1,0 +1,184 @@
+"""Parameters that several algorithms take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...messages import PhytomassError
+from .base import Algorithm
+from .parameters import Kind, declare
+
+if TYPE_CHECKING:
+    from ...lidar.io.sources import Source
+    from ...lidar.io.vectors import Layer
+
+BIOMASS, LEAF_WOOD, PLOTS, START = "Biomass", "Leaf and wood", "Plots", "Getting started"
+
+
+@dataclass(frozen=True)
+class ReadsClouds(Algorithm):
+    input: Source = declare(
+        Kind.CLOUD,
+        "Point cloud",
+        "LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; or a folder of them.",
+        required=True,
+    )
+    crs: str | None = declare(
+        Kind.CRS, "Cloud CRS", "Set this if the cloud states no CRS, or a wrong one.", advanced=True
+    )
+    units: str | None = declare(
+        Kind.CHOICE,
+        "Cloud units",
+        "The unit of the cloud's coordinates. By default it is that of its CRS, or metres if it "
+        "has none.",
+        choices=("m", "cm", "mm", "ft", "us-ft"),
+        advanced=True,
+    )
+    merge: bool = declare(
+        Kind.FLAG,
+        "Merge overlapping files",
+        "Join files that cover much the same ground, such as scan stations or flight strips.",
+        default=False,
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class ReadsPlots(ReadsClouds):
+    input: Source = declare(
+        Kind.SCAN,
+        "Point cloud or surface model",
+        "LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; a surface or height "
+        "raster, such as a GeoTIFF; or a folder of them.",
+        required=True,
+    )
+    plots: Path | Layer | None = declare(
+        Kind.LAYER,
+        "Plots",
+        "Polygons in any CRS. With them, the files of a folder are tiles of one scan. Without "
+        "them, each file is a plot.",
+    )
+    buffer: float = declare(
+        Kind.NUMBER,
+        "Border to leave out",
+        "Each plot is shrunk by this much on every side, such as by one row's width. The sign is "
+        "ignored.",
+        default=0.0,
+        unit="m",
+        bounds=(-1000, 1000),
+    )
+    buffer_ends: float | None = declare(
+        Kind.NUMBER,
+        "Border at the plots' ends",
+        "How much to shrink each plot at its two short sides, if that is to differ from BUFFER.",
+        unit="m",
+        bounds=(-1000, 1000),
+        advanced=True,
+    )
+
+
+def required_plots() -> Any:
+    return declare(
+        Kind.LAYER,
+        "Plots",
+        "Polygons in any CRS. The files of a folder are taken as tiles of one scan.",
+        required=True,
+    )
+
+
+def device_option() -> Any:
+    return declare(
+        Kind.CHOICE,
+        "Device",
+        "Where the network runs; auto takes a CUDA GPU if there is one.",
+        choices=("auto", "cpu", "cuda", "mps"),
+        default="auto",
+        advanced=True,
+    )
+
+
+def scheduler_option() -> Any:
+    return declare(
+        Kind.TEXT,
+        "Dask scheduler",
+        "The address of a Dask scheduler. Its workers then run the tiles or plots.",
+        advanced=True,
+    )
+
+
+def seed_option() -> Any:
+    return declare(
+        Kind.INTEGER,
+        "Seed",
+        "The same seed gives the same result.",
+        default=0,
+        bounds=(0, 2**31 - 1),
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class MeasuresHeights(ReadsPlots):
+    terrain: Source | None = declare(
+        Kind.SCAN,
+        "Terrain",
+        "A terrain raster, or a flight over bare soil as a raster or a cloud. Without it, heights "
+        "count from the soil that the scan itself shows.",
+    )
+    ground: str = declare(
+        Kind.CHOICE,
+        "Ground",
+        "How to tell the soil. auto finds it, and uses class 2 where that agrees. class2 trusts "
+        "class 2, and find ignores it. zero says that Z is already height.",
+        choices=("auto", "class2", "find", "zero"),
+        default="auto",
+    )
+    align: bool = declare(
+        Kind.FLAG,
+        "Align the terrain to the scan",
+        "Measure TERRAIN's offset from the scan on bare soil, and take it out.",
+        default=True,
+        advanced=True,
+    )
+    canopy: str = declare(
+        Kind.CHOICE,
+        "Canopy",
+        "Crops and forest are measured with different sizes of pixel, voxel and cut-off. With "
+        "auto, a plot is forest if its `h_p95` is over 5 m.",
+        choices=("auto", "crop", "forest"),
+        default="auto",
+        advanced=True,
+    )
+
+    def completed(self) -> Algorithm:
+        if self.terrain and self.ground == "zero":
+            raise PhytomassError(
+                "GROUND=zero says that Z is already height, so TERRAIN has no use. Give only one."
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class MeasuresPlots(MeasuresHeights):
+    min_coverage: float = declare(
+        Kind.NUMBER,
+        "Least share of a plot scanned",
+        "A plot of which less was scanned gets NULL, and the status 'partly scanned'.",
+        default=0.8,
+        bounds=(0, 1),
+        advanced=True,
+    )
+    scheduler: str | None = scheduler_option()
+
+
+@dataclass(frozen=True)
+class ReadsLabels(ReadsClouds):
+    label_field: str | None = declare(
+        Kind.TEXT,
+        "Label dimension",
+        "The dimension that holds 0 for leaf and 1 for wood. By default it is `label`, or the "
+        "fourth column of a text file with no header.",
+    )
+    device: str = device_option()

@@ -1,1 +1,0 @@
-"""The work behind the algorithms, where clouds meet networks. Imported only when one runs."""

@@ -1,0 +1,1 @@
+"""Plot traits, biomass models and their calibration."""

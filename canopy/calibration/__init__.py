@@ -1,0 +1,1 @@
+"""From measured masses to a predictor whose error is known."""

@@ -1,0 +1,171 @@
+"""Fit and cross-validate every biomass model on measured canopies."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from ...compute.array_types import Array, Integers, Mask
+from ...compute.progress import Progress
+from ...compute.threads import map_on_threads
+from ...lidar.plot_clouds import PlotCloud
+from ...messages import log
+from ...models.bionet.architecture import Architecture
+from ...models.files import BUNDLED, ModelFile, load_model_file
+from ..bionet_readings import plot_readings, reading_names, windows_of
+from ..predictors import HEIGHTS, PROFILE_INDICES, VOXEL_INDICES
+from .linear import Groups, Linear, best_line, ridge
+from .predictor import Member, as_member
+from .validation import Validation, cross_validate
+
+MEMBERS = (
+    "Line on height",
+    "Line on 3DVI",
+    "Line on 3DPI",
+    "Ridge on all traits",
+    "Ridge on √mass",
+    "BioNet",
+)
+_PRIOR = np.array([0, 0, 0, 0.2, 0.4, 0.4])
+# A network, its readings of every plot, and the last layer, which turns those into mass.
+NetworkFit = tuple[Any, Array, Linear]
+_BUILDING = threading.Lock()  # torch's seed is global
+
+
+class Pretrained:
+    """The bundled network, with its last layer fitted afresh: all that a few dozen cuts can support."""
+
+    pretrained, method = True, "bundled, with its last layer refitted"
+
+    def __init__(self, plots: list[PlotCloud], device: str) -> None:
+        from ...models.bionet.storage import to_network
+        from ...models.device import choose_device
+
+        bundled = load_model_file(BUNDLED / "biomass.safetensors", "biomass")
+        self.network = to_network(bundled).to(choose_device(device))
+        self.windows = [windows_of(plot, self.network.architecture) for plot in plots]
+        self._readings = plot_readings(self.network, self.windows)[0]
+
+    def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
+        columns = list(range(self._readings.shape[1]))
+        head = ridge(self._readings[rows], masses[rows], groups[rows], columns, free=(0,))
+        return self.network, self._readings, head
+
+
+class Scratch:
+    pretrained, method = False, "trained from scratch"
+
+    def __init__(
+        self, plots: list[PlotCloud], canopy_height: float, device: str, seed: int
+    ) -> None:
+        from ...models.bionet.training import Recipe
+        from ...models.device import choose_device
+
+        # A window about half as wide as the canopy is tall holds a crown or two.
+        self.sizes = Architecture(side=max(float(f"{canopy_height / 2:.2g}"), 1.0))
+        self.windows = [windows_of(plot, self.sizes) for plot in plots]
+        self.recipe, self.device = replace(Recipe(), seed=seed), choose_device(device)
+
+    def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
+        import torch
+
+        from ...models.bionet.network import BioNet
+        from ...models.bionet.training import Example, train
+        from ...simulation.cereals import reference_plant
+
+        plant = torch.from_numpy(reference_plant(self.sizes.points))
+        with _BUILDING, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.recipe.seed)
+            network = BioNet(self.sizes, plant).to(self.device)
+        mean = masses[rows].mean() or 1.0
+        examples = [Example(self.windows[row], masses[row] / mean) for row in np.flatnonzero(rows)]
+        train(network, examples, self.recipe, tick)
+        readings = plot_readings(network, self.windows)[0][:, :1]
+        # The robust loss settles near the median; this puts the mean right.
+        scale = masses[rows].mean() / readings[rows].mean()
+        return network, readings, Linear(np.array([scale]), 0.0)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    names: list[str]  # those of MEMBERS that the predictors allow
+    validation: Validation
+    members: list[Member]
+    chosen: list[str]  # the predictor that each line took
+    bionet: Pretrained | Scratch | None
+    network: Any
+
+    def network_file(self) -> ModelFile:
+        if self.bionet is None or not (self.validation.weights[-1] or self.bionet.pretrained):
+            return ModelFile("biomass", {}, {})
+        from ...models.bionet.storage import to_model_file
+
+        return to_model_file(self.network, pretrained=self.bionet.pretrained)
+
+
+def fit_models(
+    predictors: Array,
+    names: tuple[str, ...],
+    masses: Array,
+    groups: Groups,
+    folds: Integers,
+    candidates: list[Pretrained | Scratch],
+    bionet_alone: bool,
+    progress: Progress,
+) -> Fitted:
+    """`predictors` is (plots, names). Of several BioNet `candidates`, the blend takes the better."""
+    index = {name: column for column, name in enumerate(names)}
+    families = [f for f in (HEIGHTS, VOXEL_INDICES, PROFILE_INDICES) if f[0] in index]
+    used = [*range(len(families)), *range(3, len(MEMBERS))]
+    fold_count = int(folds.max()) + 1
+    inner_fits = 0 if bionet_alone and len(candidates) == 1 else comb(fold_count, 2)
+    shares = np.zeros(1 + fold_count + inner_fits)  # how far each fit has come
+    stopping, final = threading.Event(), []
+
+    def fit(task: tuple[int, Mask]) -> tuple[list[Linear], list[Any], Array]:
+        number, rows = task
+
+        def tick(share: float) -> None:
+            if stopping.is_set():
+                raise InterruptedError
+            shares[number] = share
+            progress(float(shares.mean()))
+
+        known = predictors[rows], masses[rows], groups[rows]
+        lines = [best_line(*known, [index[name] for name in family]) for family in families]
+        lines.append(ridge(*known, list(index.values())))
+        # Allometry multiplies, and its errors grow with the mass. Square roots suit both.
+        on_roots = ridge(known[0], np.sqrt(known[1]), known[2], list(index.values()))
+        lines.append(replace(on_roots, power=2))
+        networks = [candidate.fit(masses, groups, rows, tick) for candidate in candidates]
+        tick(1.0)
+        predictions = [line(predictors) for line in lines] + [head(x) for _, x, head in networks]
+        return lines, networks, np.column_stack(predictions)
+
+    def fit_each(masks: list[Mask]) -> Iterator[Array]:
+        tasks = enumerate([np.ones(len(masses), bool), *masks])
+        results = map_on_threads(fit, tasks, on_error=stopping.set)
+        final.append(next(results))
+        return (predictions for _, _, predictions in results)
+
+    count = len(used) - 1
+    prior = np.r_[_PRIOR[used[:-1]], [_PRIOR[-1]] * len(candidates)]
+    blended = np.arange(len(prior)) >= (count if bionet_alone else 0)
+    validation = cross_validate(fit_each, masses, folds, prior, blended, candidates=len(candidates))
+    lines, networks, _ = final[0]
+    members = [
+        as_member(line, names, share)
+        for line, share in zip(lines, validation.weights, strict=False)
+    ]
+    chosen = [names[int(np.argmax(line.weights != 0))] for line in lines[: len(families)]]
+    bionet = network = None
+    if candidates:
+        bionet, (network, _, head) = candidates[validation.winner], networks[validation.winner]
+        log.info("BioNet: %s.", bionet.method)
+        readings = reading_names(len(head.weights))
+        members.append(as_member(head, readings, validation.weights[count]))
+    members = [member for member in members if member["share"]]
+    return Fitted([MEMBERS[i] for i in used], validation, members, chosen, bionet, network)

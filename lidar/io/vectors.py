@@ -1,0 +1,232 @@
+"""Vector layers in and out, as Arrow tables, so that every input value is kept as it was."""
+
+import csv
+import json
+import re
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyogrio
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from ...messages import PhytomassError, listed, log
+from .las import reading
+from .literal_paths import plain_input, plain_output
+from .text_encoding import encoding_of
+
+DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
+# What a spreadsheet would run. Plain labels such as "-N" and "+P" are left as they are.
+_FORMULA = re.compile(r"\s*([=@]|[-+].*[(|!+\-*/=&])", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    fields: pa.Table
+    geometry: NDArray[Any]  # None where a row has none
+    crs: pyproj.CRS | None = None
+    index: Any = None  # that of the DataFrame which it came from
+
+    def __len__(self) -> int:
+        return len(self.geometry)
+
+    def find(self, field: str) -> str | None:
+        names = self.fields.column_names
+        alike = (name for name in names if name.lower() == field.strip().lower())
+        return field if field in names else next(alike, None)
+
+    def values(self, field: str) -> list[Any]:
+        found = self.find(field)
+        if found is None:
+            known = listed(self.fields.column_names, 30) or "none"
+            raise PhytomassError(f"{self.name} has no field {field!r}. Its fields: {known}.")
+        return list(self.fields[found].to_pylist())
+
+    def take(self, rows: NDArray[np.integer]) -> "Layer":
+        fields = self.fields.take(rows) if self.fields.num_columns else self.fields
+        index = None if self.index is None else self.index[rows]
+        return replace(self, fields=fields, geometry=self.geometry[rows], index=index)
+
+    def with_columns(self, columns: dict[str, Any]) -> "Layer":
+        """NaN becomes NULL. An input field that has one of the new names is kept under another."""
+        taken = {name.lower() for name in (*columns, *self.fields.column_names)}
+        kept = {}
+        for name in self.fields.column_names:
+            new = name
+            if name.lower() in map(str.lower, columns):
+                numbered = (f"{name[: 9 - len(str(n))]}_{n}" for n in range(1, 1000))
+                new = next(each for each in numbered if each.lower() not in taken)
+                taken.add(new.lower())
+                log.warning("The field %s of %s is kept as %s.", name, self.name, new)
+            kept[self.fields.field(name).with_name(new)] = self.fields[name]
+        for name, values in columns.items():
+            column = _column(values)
+            kept[pa.field(name, column.type)] = column
+        return replace(self, fields=pa.table(list(kept.values()), schema=pa.schema(list(kept))))
+
+
+def _column(values: Any) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind in "fiu":
+        # Straight from the buffer: pa.array would import pandas wherever that is installed.
+        array = np.ascontiguousarray(array, float if array.dtype.kind == "f" else np.int64)
+        present = pa.py_buffer(np.packbits(np.isfinite(array), bitorder="little"))
+        return pa.Array.from_buffers(
+            pa.from_numpy_dtype(array.dtype), len(array), [present, pa.py_buffer(array)]
+        )
+    return pa.array(list(values), pa.string())
+
+
+def new_layer(name: str, geometry: Any, crs: pyproj.CRS | None, columns: dict[str, Any]) -> Layer:
+    return Layer(name, pa.table({}), np.asarray(geometry, object), crs).with_columns(columns)
+
+
+def split_source(source: Path) -> tuple[Path, str | None]:
+    """QGIS names one layer of a file as `plots.gpkg|layername=2024`."""
+    path, _, layer = str(source).partition("|layername=")
+    return Path(path), layer or None
+
+
+def read_layer(source: Path | Layer) -> Layer:
+    if isinstance(source, Layer):
+        return source
+    path, layer = split_source(source)
+    if not path.exists():
+        raise PhytomassError(f"{path} does not exist.")
+    with reading(path), plain_input(path) as file:
+        if layer is None:
+            layers = pyogrio.list_layers(file)
+            names = [name for name, kind in layers if kind] or [name for name, _ in layers]
+            if len(names) > 1:
+                raise PhytomassError(
+                    f"{path.name} has several layers ({listed(names)}). Name one: "
+                    f"{path.name}|layername={names[0]}"
+                )
+            layer = names[0]
+        # QGIS shows a GeoPackage's key as a field, and it may be the plots' id.
+        key = path.suffix.lower() == ".gpkg" and pyogrio.read_info(file, layer=layer)["fid_column"]
+        own_ids = isinstance(key, str) and not key.startswith("_")
+        table = pyogrio.read_arrow(
+            file, layer, _unstated_encoding(file), return_fids=own_ids, read_geometry=False
+        )[1]
+        table.validate(full=True)  # text that is not in the stated encoding
+        # This reader turns curves, such as the circles that QGIS draws, into polygons.
+        meta, _, shapes, _ = pyogrio.raw.read(file, layer=layer, columns=[], return_fids=True)
+        if shapes is None:
+            return Layer(path.name, table, np.full(len(table), None))
+        geometry = shapely.from_wkb(shapes, on_invalid="fix")
+        crs = pyproj.CRS(meta["crs"]) if meta["crs"] else None
+        if crs is not None and (crs.is_engineering or crs.name.startswith("Undefined")):
+            crs = None
+        return Layer(path.name, table, geometry, crs)
+
+
+def _unstated_encoding(path: Path) -> str | None:
+    """That of a shapefile's text, if neither a .cpg file nor the table's own header gives it."""
+    table, code_page = (
+        path.with_suffix(end if path.suffix.islower() else end.upper()) for end in (".dbf", ".cpg")
+    )
+    if path.suffix.lower() != ".shp" or code_page.exists() or not table.exists():
+        return None
+    content = table.read_bytes()
+    if content[29:30] != b"\0":
+        return None
+    records = content[int.from_bytes(content[8:10], "little") :].replace(b"\0", b" ")
+    return encoding_of(b" ".join(records.split())).replace("_", "-")
+
+
+def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        _write_csv(layer.fields, path)
+        return
+    names = {name.lower() for name in layer.fields.column_names}
+    column, key = (
+        next(n for n in (base, f"{base}_1", f"{base}_2") if n not in names)
+        for base in ("geom", "fid")
+    )
+    if layer.find("fid") and _is_rising_key(layer.values("fid")):
+        key = layer.find("fid") or key
+    kinds = {geometry.geom_type for geometry in layer.geometry if geometry is not None}
+    geometry = list(layer.geometry)
+    if kinds == {"Polygon", "MultiPolygon"}:
+        kinds = {"MultiPolygon"}
+        geometry = [
+            shapely.MultiPolygon([g]) if isinstance(g, shapely.Polygon) else g for g in geometry
+        ]
+    kind = "Unknown" if len(kinds) > 1 else next(iter(kinds), "Polygon")
+    options = {
+        ".gpkg": {"FID": key, "GEOMETRY_NAME": column},
+        ".fgb": {"SPATIAL_INDEX": "NO"},
+        ".geojson": _geojson_crs(layer.crs),
+    }
+    shapes = pa.array(list(shapely.to_wkb(geometry)), pa.binary())
+    try:
+        with plain_output(path) as file, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided|Normalized/laundered")
+            pyogrio.write_arrow(
+                layer.fields.append_column(column, shapes),
+                file,
+                layer=path.stem,
+                driver=DRIVERS[suffix],
+                geometry_name=column,
+                geometry_type=kind
+                + (" Z" if kind != "Unknown" and shapely.has_z(geometry).any() else ""),
+                crs=layer.crs.to_wkt() if layer.crs else None,
+                layer_metadata=provenance if suffix == ".gpkg" else None,
+                layer_options=options.get(suffix),
+            )
+            # GDAL can close a file on a full disk without a word.
+            written = len(pyogrio.raw.read(file, columns=[])[2])
+            if suffix == ".shp":
+                _log_shortened(layer.fields.column_names, pyogrio.read_info(file)["fields"], path)
+    except RuntimeError as error:
+        raise PhytomassError(
+            f"Cannot write {path.name}. Is the disk full? GDAL says: {error}"
+        ) from error
+    if written != len(layer):
+        raise PhytomassError(
+            f"Cannot write {path.name}: {written} of {len(layer)} rows were stored. Is the disk full?"
+        )
+
+
+def _geojson_crs(crs: pyproj.CRS | None) -> dict[str, str]:
+    """GDAL names only a CRS that has an EPSG code, and any other would be read back as degrees."""
+    if crs is not None and crs.to_json_dict().get("id", {}).get("authority") in ("EPSG", "OGC"):
+        return {}
+    name = crs.to_wkt() if crs else 'LOCAL_CS["Undefined",UNIT["metre",1]]'
+    member = {"crs": {"type": "name", "properties": {"name": name}}}
+    return {"FOREIGN_MEMBERS_COLLECTION": json.dumps(member)}
+
+
+def _log_shortened(names: list[str], stored: list[str], path: Path) -> None:
+    if cut := [f"{old} is {new}" for old, new in zip(names, stored, strict=False) if old != new]:
+        log.warning("A shapefile's names are short, so in %s: %s.", path.name, listed(cut, 50))
+
+
+def _is_rising_key(values: list[Any]) -> bool:
+    """A GeoPackage lists rows by key, so any other `fid` stays an ordinary field."""
+    return all(isinstance(value, int) for value in values) and values == sorted(set(values))
+
+
+def _write_csv(fields: pa.Table, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        rows = [fields.column_names, *zip(*(c.to_pylist() for c in fields.columns), strict=True)]
+        csv.writer(stream).writerows([_as_text(cell) for cell in row] for row in rows)
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unescaped(cell: str) -> str:
+    """Undo the apostrophe that keeps a formula as text in a CSV."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

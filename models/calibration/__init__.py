@@ -1,1 +1,0 @@
-"""From measured masses to a predictor whose error is known. numpy only."""

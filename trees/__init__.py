@@ -1,0 +1,1 @@
+"""Leaf and wood in terrestrial scans, and the measures of each tree."""

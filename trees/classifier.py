@@ -1,0 +1,189 @@
+"""Class one cloud's points, tile by tile."""
+
+import hashlib
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compute.array_types import Array, Array32
+from ..compute.cluster import map_tasks
+from ..compute.progress import Progress, no_progress, part
+from ..lidar.cells import Cells
+from ..lidar.cloud import GROUND, PLANT, Chunk, Cloud
+from ..lidar.io.las import EVERYTHING, GEOMETRY
+from ..lidar.terrain.choice import check_heights, describe, lowest_terrain
+from ..lidar.terrain.model import Terrain
+from ..lidar.tiling import Tiler
+from ..messages import log
+from ..models.files import ModelFile
+from .defaults import TILE_POINTS
+from .forest_floor import CELL, ForestFloor
+
+STEPS = 200  # a probability is kept as one byte, in so many steps
+NOT_VEGETATION = 255
+_RESUME_DAYS = 7
+
+
+@contextmanager
+def loading(
+    source: Path | ModelFile | None, device: str, scheduler: str | None = None
+) -> Iterator[Future[ModelFile]]:
+    """Importing torch takes as long as reading a small cloud, so the two overlap."""
+
+    def load() -> ModelFile:
+        from ..models.device import announce_device
+        from ..models.randlanet.storage import load_leaf_wood_model
+
+        announce_device("RandLA-Net", device, scheduler)
+        return load_leaf_wood_model(source)
+
+    with ThreadPoolExecutor(1) as pool:  # leaving waits, so torch is never left half imported
+        yield pool.submit(load)
+
+
+def already_loaded(model: ModelFile) -> Future[ModelFile]:
+    future: Future[ModelFile] = Future()
+    future.set_result(model)
+    return future
+
+
+@dataclass(frozen=True)
+class Classified:
+    steps: NDArray[np.uint8]  # each point's probability of wood, or NOT_VEGETATION
+    terrain: Terrain | None
+    has_ground: bool
+
+    def labels(self, threshold: float, rows: slice = slice(None)) -> NDArray[np.uint8]:
+        table = (np.arange(256) >= threshold * STEPS - 1e-9).astype(np.uint8)
+        table[NOT_VEGETATION] = NOT_VEGETATION
+        return table[self.steps[rows]]
+
+    def probabilities(self, rows: slice = slice(None), missing: float = np.nan) -> Array32:
+        table = np.where(np.arange(256) <= STEPS, np.arange(256) / STEPS, missing)
+        return table.astype(np.float32)[self.steps[rows]]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    model: Future[ModelFile]
+    device: str
+    passes: int | None = None
+    find_ground: bool = True
+    tile_points: int = TILE_POINTS
+    scheduler: str | None = None
+    saved_tiles: Path | None = None  # a folder from which an interrupted run is resumed
+    quiet: bool = False
+
+    def classify(
+        self,
+        cloud: Cloud,
+        progress: Progress = no_progress,
+        check: Callable[[Chunk], None] | None = None,
+    ) -> Classified:
+        """`check` is shown each chunk's whole records before the long work."""
+        tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count, finest=CELL), 0, False
+        for chunk in cloud.chunks(part(progress, 0, 0.1), EVERYTHING if check else GEOMETRY):
+            if check:
+                check(chunk)
+            if self.model.done():
+                self.model.result()  # a bad model is refused before the long work
+            cells.add(chunk)
+            plants = np.flatnonzero(chunk.kinds == PLANT)
+            tiler.add(chunk.xyz.take(plants, axis=0), start + plants)
+            start += len(chunk.xyz)
+            has_class_2 |= bool((chunk.kinds == GROUND).any())
+        steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
+        if not cells.count:
+            return Classified(steps, None, False)
+        terrain = lowest_terrain(cloud, cells)
+        floor = ForestFloor(terrain) if self.find_ground and not has_class_2 else None
+        has_ground = has_class_2 or bool(floor and floor.exists)
+        top = check_heights(cloud, terrain)
+        if has_ground and not self.quiet:
+            describe(cloud, terrain, top)
+        elif not self.quiet:
+            log.info("%s has no ground, so all of it is taken as vegetation.", cloud.name)
+        owners: deque[NDArray[np.int64]] = deque()
+
+        def tiles() -> Iterator[tuple[Array, int]]:
+            for tile in tiler.tiles(self.tile_points):
+                xyz, own = tile.xyz, tile.own
+                if floor and floor.exists:
+                    above = ~floor.holds(xyz)
+                    xyz, own = xyz.compress(above, axis=0), own[above[: len(own)]]
+                del tile
+                if len(own):
+                    owners.append(own)
+                    yield xyz, len(own)
+
+        model = self.model.result()
+        # Further passes gain about half a point of mIoU, and on a small cloud they cost little.
+        usual = (
+            1 if model.about["architecture"]["patch"] else min(max(1_000_000 // cloud.count, 1), 4)
+        )
+        resume = ""
+        if self.saved_tiles and tiler.count > self.tile_points:
+            resume = str(_resume_folder(self.saved_tiles.absolute(), cloud, model))
+        task, done = partial(_classify_tile, model, self.device, self.passes or usual, resume), 0
+        for result in map_tasks(task, tiles(), self.scheduler):
+            steps[owners.popleft()] = result
+            done += len(result)
+            progress(0.1 + 0.9 * done / tiler.count)
+        if resume:
+            shutil.rmtree(resume, ignore_errors=True)
+        return Classified(steps, terrain, has_ground)
+
+
+def _classify_tile(
+    model: ModelFile, device: str, passes: int, resume: str, tile: tuple[Array, int]
+) -> NDArray[np.uint8]:
+    """`resume` is text, since a Windows path cannot be sent to a worker on Linux. It is no use there."""
+    (xyz, own), folder = tile, Path(resume)
+    # Named by its content, so a result is only ever reused for the very same points.
+    saved = (
+        folder / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}"
+        if folder.is_absolute()
+        else None
+    )
+    if saved and saved.is_file() and saved.stat().st_size == own:
+        log.info("A tile of an interrupted run is reused.")
+        return np.fromfile(saved, np.uint8)
+    steps = (_wood_probability(model, device, xyz, passes)[:own] * STEPS).astype(np.uint8)
+    if saved:
+        with suppress(OSError):  # it is only a saving of time
+            saved.parent.mkdir(parents=True, exist_ok=True)
+            steps.tofile(saved)
+    return steps
+
+
+def _wood_probability(
+    model: ModelFile, device: str, xyz: Array, passes: int
+) -> NDArray[np.float32]:
+    from torch import OutOfMemoryError
+
+    from ..models.device import choose_device
+    from ..models.randlanet.inference import wood_probability
+    from ..models.randlanet.storage import to_network
+
+    with suppress(OutOfMemoryError):  # only a GPU raises it
+        return wood_probability(to_network(model).to(choose_device(device)), xyz, passes)
+    log.warning("The GPU has too little free memory, so a tile runs on the CPU. Lower TILE_POINTS.")
+    return wood_probability(to_network(model), xyz, passes)
+
+
+def _resume_folder(root: Path, cloud: Cloud, model: ModelFile) -> Path:
+    for old in root.glob("*"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _RESUME_DAYS * 86400:
+                shutil.rmtree(old)
+    job = f"{cloud.files[0].path.resolve()!r}{model.checksum}"
+    return root / hashlib.sha256(job.encode()).hexdigest()[:24]

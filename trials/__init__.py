@@ -1,0 +1,1 @@
+"""Field books, plot grids and seasons."""
