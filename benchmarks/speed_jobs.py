@@ -81,14 +81,14 @@ def large_jobs(seed: int) -> dict[str, Job]:
 
     if not checkpoint.exists():
         run_open3d(Path(__file__).with_name("open3d_reference.py"), STAND, checkpoint)
+    paper = {"input": STAND, "model": checkpoint}
     surface = {"resolution": 0.05, "bands": "surface", "output": out / "surface.tif"}
     return {
         "leafwood": ("leafwood", {"input": STAND, "output": out / "stand.laz"}, open3d),
-        "paper preset": (
-            "leafwood",
-            {"input": STAND, "model": checkpoint, "output": out / "stand.laz"},
-            open3d,
-        ),
+        **{
+            name: ("leafwood", {**paper, "passes": passes, "output": out / "stand.laz"}, open3d)
+            for name, passes in (("leafwood, same network", 1), ("leafwood, same cover too", 5))
+        },
         "plottraits": ("plottraits", {**trial, "output": out / "traits.gpkg"}, lidr),
         "biomass": (
             "biomass",
