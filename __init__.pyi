@@ -1,5 +1,5 @@
 # Generated from the declarations by `python3 tools/dev.py docs`.
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from os import PathLike
 from typing import Any, Literal, TypeAlias
@@ -15,7 +15,7 @@ from .models.files import ModelFile
 
 _Path: TypeAlias = str | PathLike[str]
 _OneCloud: TypeAlias = _Path | NDArray[Any] | LasData | DataFrame
-_Cloud: TypeAlias = _OneCloud | Sequence[_OneCloud] | Mapping[str, _OneCloud]
+_Cloud: TypeAlias = _OneCloud | Iterable[_OneCloud] | Mapping[str, _OneCloud]
 _Table: TypeAlias = _Path | DataFrame
 
 __version__: str

@@ -7,7 +7,9 @@ import logging
 import os
 import signal
 import sys
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import NoReturn
 
 from ..messages import log
@@ -15,16 +17,19 @@ from .engine.child import serve
 from .framework.command_line import run_in_terminal
 from .registry import ALGORITHMS
 
-# laspy, numba and pyogrio import these wherever they are installed, which only takes time here.
-_UNUSED = ("requests", "coverage", "geopandas")
 
+class _SkippedImports(MetaPathFinder, Loader):
+    """laspy, numba, pyogrio and PDAL import these wherever they are installed, which only takes time.
 
-class _WithoutPandas:
-    """Makes importing pandas fail too. pyarrow would crash on a None for it in `sys.modules`."""
+    They are found but then fail to load, since torch merely looks for some and expects no error.
+    """
 
-    @staticmethod
-    def find_spec(name: str, *details: object, **more: object) -> ModuleSpec | None:
-        return ModuleSpec(name, loader=None) if name == "pandas" else None
+    def find_spec(self, name: str, *details: object, **more: object) -> ModuleSpec | None:
+        is_skipped = name in ("requests", "coverage", "pandas", "geopandas")
+        return ModuleSpec(name, self) if is_skipped else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        raise ModuleNotFoundError(f"No module named {module.__name__!r}", name=module.__name__)
 
 
 def main() -> NoReturn:
@@ -32,9 +37,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports make a million lasting objects, and the collector would go over them again and again.
     gc.set_threshold(200_000)
-    for name in _UNUSED:
-        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-    sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, _SkippedImports())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log.setLevel(logging.INFO)
     if sys.argv[1:2] == ["--child"]:

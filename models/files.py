@@ -23,7 +23,7 @@ BUNDLED = Path(__file__).parent / "weights"
 @dataclass(frozen=True)
 class ModelFile:
     kind: str  # "biomass" or "leafwood"
-    about: dict[str, Any]
+    about: dict[str, Any] = field(repr=False)
     arrays: dict[str, NDArray[Any]] = field(repr=False)
     name: str = "The model"  # for messages
 

@@ -23,6 +23,12 @@ def cluster():
         yield running
 
 
+def test_the_command_line_reaches_a_cluster(cluster, trial, tmp_path, cli):
+    keys = ("--input", trial["input"], "--plots", trial["plots"], "--output", tmp_path / "t.csv")
+    done = cli("plottraits", *keys, "--scheduler", cluster.scheduler_address)
+    assert "measured: 24" in done.stdout, done.stderr
+
+
 def test_plots_on_a_cluster_equal_the_local_run(cluster, trial, calibrated, tmp_path, monkeypatch):
     monkeypatch.setattr(plot_sets, "_BATCH_POINTS", 40_000)
     masses = [

@@ -82,6 +82,16 @@ def test_a_result_lines_up_with_a_filtered_and_sorted_frame(held, traits):
     assert list(geopandas.read_file(written)["genotype"]) == list(plots.index)
 
 
+def test_a_frames_own_columns_come_back_as_they_were(held):
+    plots = held["plots"][:4].set_axis([7, 7, 3, 1]).astype({"sowing": "category"})
+    plots = plots.assign(key=pandas.array([2**60 + 1, None] * 2, "Int64"), status="sown")
+    plots = plots.rename(columns={"range": 0}).set_index("plot", drop=False, append=True)
+    ours = phytomass.plottraits(input=held["input"], plots=plots)["output"]
+    assert list(ours["status"]) == ["ok"] * 4
+    kept = ours.drop(columns="status").rename(columns={"status_1": "status"})[plots.columns]
+    assert_frame_equal(kept, plots)
+
+
 def test_leaf_and_wood_in_memory_equal_those_through_files(samples):
     tree = laspy.read(samples / "tree.laz")
     filed = laspy.read(phytomass.leafwood(input=samples / "tree.laz", output="o.laz")["output"])

@@ -63,6 +63,13 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert done.stdout == "3\n", done.stderr
 
 
+def test_pdal_and_training_run_in_a_process_that_skips_pandas(tmp_path, cli):
+    cloud = write_las(tmp_path / "a.laz", field(900), label=np.arange(900) % 2)
+    for job in (["leafwood"], ["trainleafwood", "--steps", 1]):
+        done = cli(*job, "--input", cloud, "--output", tmp_path / f"{job[0]}.copc.laz")
+        assert done.returncode == 0, done.stderr
+
+
 def test_a_full_temporary_folder_is_named(tmp_path, cli):
     np.save(cloud := tmp_path / "a.npy", field())
     done = cli(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from ...models.files import ModelFile
 
 def as_clouds(key: str, value: Any) -> CloudList:
     """One cloud in memory; or a list of clouds and paths, or a dict that names them."""
+    if isinstance(value, Iterator) and not (value := list(value)):  # such as Path.glob's
+        raise PhytomassError(f"{key} has no clouds.")
     if isinstance(value, Mapping):
         members = [_as_member(f"{key} {name}", item) for name, item in value.items()]
         return CloudList(key, list(map(str, value)), members)

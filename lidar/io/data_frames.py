@@ -22,14 +22,18 @@ def as_layer(name: str, frame: Any) -> Layer:
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()]
         raise PhytomassError(f"{name} has more than one column named {listed(twice)}.")
-    index, geometry, crs = frame.index, np.full(len(frame), None), None
+    geometry, crs = np.full(len(frame), None), None
     if isinstance(frame, geopandas.GeoDataFrame) and frame.active_geometry_name is not None:
         geometry, crs = frame.geometry.to_numpy().copy(), frame.crs
         frame = frame.drop(columns=frame.active_geometry_name)
-    columns = {level: index.get_level_values(level) for level in index.names if level is not None}
+    columns = {level: frame.index.get_level_values(level) for level in _index_fields(frame)}
     columns |= dict(frame.items())
     fields = pa.table({str(label): _as_arrow(values) for label, values in columns.items()})
-    return Layer(name, fields, geometry, crs, index)
+    return Layer(name, fields, geometry, crs, frame)
+
+
+def _index_fields(frame: pandas.DataFrame) -> list[Any]:
+    return [name for name in frame.index.names if name is not None and name not in frame.columns]
 
 
 def _as_arrow(values: Any) -> pa.Array:
@@ -44,11 +48,17 @@ def _as_arrow(values: Any) -> pa.Array:
 
 
 def as_data_frame(layer: Layer, *, geometry: bool) -> pandas.DataFrame:
-    """It has the index of the DataFrame that the layer came from, so that the two line up."""
-    frame = layer.fields.to_pandas()
-    if layer.index is not None:
-        in_index = [level for level in layer.index.names if level in frame.columns]
-        frame = frame.drop(columns=in_index).set_axis(layer.index)
+    """If the layer came from a DataFrame, it has that one's index, and its columns as they were."""
+    # Plain pandas would hold whole numbers with gaps as floats, which spoil long ids.
+    gappy = layer.fields.to_pandas(types_mapper={pa.int64(): pandas.Int64Dtype()}.get)
+    whole = [name for name in gappy if gappy[name].dtype == "Int64" and not gappy[name].hasnans]
+    frame = gappy.astype(dict.fromkeys(whole, "int64"))
+    if (own := layer.frame) is not None:
+        frame = frame.iloc[:, len(_index_fields(own)) :].set_axis(own.index)
+        # A column that had one of our names has been renamed.
+        pairs = zip(own.columns, frame.columns, strict=False)
+        own = own.set_axis([old if str(old) == new else new for old, new in pairs], axis=1)
+        frame = pandas.concat([own, frame.iloc[:, own.shape[1] :]], axis=1)
     if not geometry:
         return frame
     frame = frame.rename(columns={"geometry": "geometry_1"})

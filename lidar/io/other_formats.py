@@ -151,6 +151,7 @@ def _batches_of(array: NDArray[Any]) -> Iterator[Columns]:
 
 def _columns(array: np.ndarray) -> Columns:
     if not array.dtype.names:
+        array = array if array.dtype.kind in "fiu" else array.astype(float)
         return dict(zip(bare_names(array.shape[1]), array.T, strict=True))
     columns = {(name.lower() if name in "XYZ" else name): array[name] for name in array.dtype.names}
     if not {"x", "y", "z"} <= columns.keys():

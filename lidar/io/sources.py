@@ -112,7 +112,8 @@ def open_file(path: Member, *, keep_zeros: bool = False, keep_crs: bool = False)
         return path
     suffix = path.suffix.lower()
     if not path.is_file():
-        raise PhytomassError(f"{path} does not exist.")
+        problem = "is a folder. List its files." if path.is_dir() else "does not exist."
+        raise PhytomassError(f"{path} {problem}")
     if suffix in _LAS_SUFFIXES:
         return LasFile(path)
     if is_raster(path):

@@ -31,7 +31,7 @@ class Layer:
     fields: pa.Table
     geometry: NDArray[Any]  # None where a row has none
     crs: pyproj.CRS | None = None
-    index: Any = None  # that of the DataFrame which it came from
+    frame: Any = None  # the DataFrame that its first fields came from
 
     def __len__(self) -> int:
         return len(self.geometry)
@@ -50,8 +50,8 @@ class Layer:
 
     def take(self, rows: NDArray[np.integer]) -> "Layer":
         fields = self.fields.take(rows) if self.fields.num_columns else self.fields
-        index = None if self.index is None else self.index[rows]
-        return replace(self, fields=fields, geometry=self.geometry[rows], index=index)
+        frame = None if self.frame is None else self.frame.iloc[rows]
+        return replace(self, fields=fields, geometry=self.geometry[rows], frame=frame)
 
     def with_columns(self, columns: dict[str, Any]) -> "Layer":
         """NaN becomes NULL. An input field that has one of the new names is kept under another."""
@@ -189,9 +189,8 @@ def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
             if suffix == ".shp":
                 _log_shortened(layer.fields.column_names, pyogrio.read_info(file)["fields"], path)
     except RuntimeError as error:
-        raise PhytomassError(
-            f"Cannot write {path.name}. Is the disk full? GDAL says: {error}"
-        ) from error
+        hint = "" if isinstance(error, pyogrio.errors.FieldError) else " Is the disk full?"
+        raise PhytomassError(f"Cannot write {path.name}.{hint} GDAL says: {error}") from error
     if written != len(layer):
         raise PhytomassError(
             f"Cannot write {path.name}: {written} of {len(layer)} rows were stored. Is the disk full?"
