@@ -38,7 +38,7 @@ _BUILDING = threading.Lock()  # torch's seed is global
 class Pretrained:
     """The bundled network, with its last layer fitted afresh: all that a few dozen cuts can support."""
 
-    pretrained, method = True, "bundled, with its last layer refitted"
+    pretrained, method = True, "last layer refitted"
 
     def __init__(self, plots: list[PlotCloud], device: str) -> None:
         from ...models.bionet.storage import to_network
