@@ -14,20 +14,29 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from .algorithms.framework.python_api import as_function
-from .algorithms.registry import ALGORITHMS
-from .messages import PhytomassError
+from .messages import PhytomassError as PhytomassError
 from .version import __version__ as __version__
-
-__all__ = ["PhytomassError"]
-__all__ += ALGORITHMS
-globals().update({name: as_function(algorithm) for name, algorithm in ALGORITHMS.items()})
 
 
 def __getattr__(name: str) -> Any:
-    if name == "arrays":  # it imports numpy and the rest, which QGIS's Python may lack
+    """Each function is made when it is first asked for, since QGIS and the CLI need none."""
+    if name == "arrays":
         return import_module(".arrays", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "__all__":
+        return ["PhytomassError", *_algorithms()]
+    if name.startswith("_") or name not in _algorithms():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .algorithms.framework.python_api import as_function
+
+    return globals().setdefault(name, as_function(_algorithms()[name]))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_algorithms()})
+
+
+def _algorithms() -> dict[str, Any]:
+    return dict(import_module(".algorithms.registry", __name__).ALGORITHMS)
 
 
 def classFactory(iface: object) -> object:

@@ -17,10 +17,9 @@ from .canopy.plot_sets import PlotSet
 from .canopy.prediction import BiomassModel
 from .canopy.traits import Settings
 from .compute.array_types import Array, Array32
-from .lidar.cells import Cells
 from .lidar.cloud import CloudSource
 from .lidar.io.in_memory import as_cloud_file
-from .lidar.terrain.choice import Ground, build_terrain
+from .lidar.terrain.choice import Ground, read_terrain
 from .messages import PhytomassError
 from .models.files import ModelFile
 from .trees.classifier import Classifier, loading
@@ -50,23 +49,19 @@ def classify_points(
     xyz: ArrayLike, *, model: str | Path | ModelFile | None = None, device: str = "auto"
 ) -> Array32:
     """Each point's probability of being wood, or NaN for the ground. `leafwood` calls 0.5 or more wood."""
-    with loading(Biomass.parse("model", model), Biomass.parse("device", device)) as loaded:
-        return (
-            Classifier(loaded, device.lower()).classify(_source("xyz", xyz).open()).probabilities()
-        )
+    device = Biomass.parse("device", device)
+    with loading(Biomass.parse("model", model), device) as loaded:
+        return Classifier(loaded, device).classify(_source("xyz", xyz).open()).probabilities()
 
 
 @hosted
 def find_terrain(xyz: ArrayLike) -> PointHeights:
     """The terrain under a scan, from the bare soil that the scan itself shows."""
     cloud = _source("xyz", xyz).open()
-    cells, base = Cells.of(cloud), cloud.frame.origin[2]
-    for chunk in cloud.chunks():
-        cells.add(chunk)
-    terrain = build_terrain(cloud, cells, Ground())
+    terrain, base = read_terrain(cloud), cloud.frame.origin[2]
     local = np.asarray(xyz, float)[:, :3] - cloud.frame.origin
     rows = terrain.rows_at(local)
-    under = np.where(terrain.is_guess[rows], np.nan, terrain.elevations(local, rows))
+    under = terrain.elevations(local, rows)
     return PointHeights(local[:, 2] - under, under + base, terrain.support.error[rows])
 
 

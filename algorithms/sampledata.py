@@ -54,7 +54,7 @@ class SampleData(Algorithm):
         import shapely
 
         from ..lidar.io.vectors import new_layer
-        from ..lidar.io.writing import cloud_writer
+        from ..lidar.io.writing import CloudOutput
         from ..lidar.output_layout import new_cloud
         from ..simulation.samples import EPSG, sample_tree, sample_trial
         from .framework.outputs import deliver
@@ -68,15 +68,15 @@ class SampleData(Algorithm):
             "plots.gpkg": plots.with_columns({"true_agb": trial.true_masses.round(1)}),
             "corners.gpkg": new_layer("corners", shapely.points(trial.corners), crs, numbers),
         }
-        things = {
+        clouds = {
             "trial": new_cloud(trial.xyz, crs, run.provenance),
             "tree": new_cloud(tree, crs, run.provenance, label=labels),
         }
-        if folder:
-            folder.mkdir()
-            for name, cloud in things.items():
-                with cloud_writer(folder / f"{name}.laz", cloud.header) as write:
-                    write(cloud.points.array)
+        output = CloudOutput(folder, is_folder=True)
+        for name, cloud in clouds.items():
+            with output.writer(name, cloud.header) as write:
+                write(cloud.points.array)
+        things = dict(output.kept)
         for name, layer in layers.items():
             stem, ending = name.split(".")
             kept = deliver(

@@ -69,7 +69,8 @@ class ScoreLeafWood(ReadsLabels):
                     predicted = predicted_labels(Classifier(model, self.device), tree)
                 else:
                     predicted = read_labels(tree.cloud, tree.cloud.dimension(str(field)))
-                trees.append(score_tree(tree, predicted, draw=done < MOST_PICTURES))
+                draw = bool(self.report) and done < MOST_PICTURES
+                trees.append(score_tree(tree, predicted, draw=draw))
                 run.progress((done + 1) / len(sources))
         total, checksum = together(trees), model.result().checksum if model else ""
         if self.report:

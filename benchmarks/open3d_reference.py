@@ -1,8 +1,7 @@
-"""Run in Open3D-ML's own environment: open3d_reference.py CLOUD CHECKPOINT [small]
+"""Run in Open3D-ML's own environment: open3d_reference.py CLOUD CHECKPOINT
 
 It has Open3D-ML save a checkpoint of the paper's network, and writes beside it one patch of the
-cloud with the neighbours that Open3D-ML found and the logits that it gave. With `small`, the
-network has two narrow levels and 512 points, as in tests/stored.
+cloud with the neighbours that Open3D-ML found and the logits that it gave.
 """
 
 import os
@@ -17,19 +16,18 @@ import open3d.ml.torch as ml
 import torch
 
 
-def main(cloud: Path, checkpoint: Path, is_small: bool) -> None:
+def main(cloud: Path, checkpoint: Path) -> None:
     torch.manual_seed(0)
     xyz = laspy.read(cloud).xyz
     xyz = (xyz - xyz.min(axis=0)).astype(np.float32)
-    depth = 2 if is_small else 5
     sizes = {
         "dim_features": 3,
-        "dim_output": [16, 16] if is_small else [16, 64, 128, 256, 512],
-        "sub_sampling_ratio": [4, 4, 4, 4, 2][:depth],
+        "dim_output": [16, 64, 128, 256, 512],
+        "sub_sampling_ratio": [4, 4, 4, 4, 2],
     }
     network = ml.models.RandLANet(
-        num_layers=depth,
-        num_points=512 if is_small else 65536,
+        num_layers=5,
+        num_points=65536,
         num_classes=2,
         ignored_label_inds=[],
         grid_size=0.02,
@@ -75,9 +73,9 @@ def main(cloud: Path, checkpoint: Path, is_small: bool) -> None:
         pipeline.save_ckpt(0)
         shutil.copy(next(Path(logs).rglob("*.pth")), checkpoint)
     parts = ("coords", "neighbor_indices", "interp_idx")
-    arrays = {f"{name}{level}": patch[name][level] for name in parts for level in range(depth)}
-    np.savez_compressed(checkpoint.with_suffix(".npz"), logits=logits, **arrays)
+    arrays = {f"{name}{level}": patch[name][level] for name in parts for level in range(5)}
+    np.savez(checkpoint.with_suffix(".npz"), logits=logits, **arrays)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute(), "small" in sys.argv[3:])
+    main(*(Path(argument).absolute() for argument in sys.argv[1:]))

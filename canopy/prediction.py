@@ -75,7 +75,8 @@ class BiomassModel:
         for_surfaces = self.file.about.get("scan") == "surface"
         if plot.is_surface in (None, for_surfaces):
             return None
-        fitted, scanned = ("LiDAR", "a surface model")[:: -1 if for_surfaces else 1]
+        kinds = ("LiDAR", "a surface model")
+        fitted, scanned = kinds[for_surfaces], kinds[not for_surfaces]
         return f"the model was fitted to {fitted}, and the scan is {scanned}"
 
     def _predict(self, plot: MeasuredPlot) -> MeasuredPlot:

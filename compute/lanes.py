@@ -21,7 +21,7 @@ from .array_types import Array32
 
 LANES = 16
 ROW = 12  # numbers in the rows that `gather_rows` takes
-# Whether eight of these values fit in registers with padded to spare.
+# Whether eight of these values fit in registers with room to spare.
 MANY_REGISTERS = machine().lower() in ("arm64", "aarch64") or bool(
     get_host_cpu_features().get("avx512f")
 )

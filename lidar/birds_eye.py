@@ -120,7 +120,7 @@ class BirdsEye:
 def _elevations(terrain: Terrain, places: Array, covered: NDArray[np.bool_]) -> Array:
     """A block's terrain. `places` are its `covered` pixels. NaN where the terrain is a guess."""
     ground, rows = np.full(covered.shape, np.nan), terrain.rows_at(places)
-    ground[covered] = np.where(terrain.is_guess[rows], np.nan, terrain.elevations(places, rows))
+    ground[covered] = terrain.elevations(places, rows)
     return ground
 
 

@@ -187,10 +187,17 @@ class CloudSource:
     skips_buffers: bool = True
 
     def open(self, *, plots_crs: pyproj.CRS | None = None, allow_empty: bool = False) -> Cloud:
-        options = {
-            key: value for key, value in vars(self).items() if key not in ("name", "members")
-        }
-        return open_cloud(self.members, plots_crs=plots_crs, allow_empty=allow_empty, **options)
+
+        return open_cloud(
+            self.members,
+            crs=self.crs,
+            units=self.units,
+            merge=self.merge,
+            plots_crs=plots_crs,
+            allow_empty=allow_empty,
+            holds_heights=self.holds_heights,
+            skips_buffers=self.skips_buffers,
+        )
 
 
 class _BoundsCheck:

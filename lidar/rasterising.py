@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -61,8 +60,11 @@ def rasterise(
             file.fill_pixels_of(grid.pixel / cloud.frame.units[0])
     read = cloud
     if polygons is not None:
-        around = partial(nodes_around, has_terrain=bool(ground.terrain))
-        read = around(cloud, polygons) if needs_cells else nodes_near(cloud, polygons)
+        if needs_cells:
+            read = nodes_around(cloud, polygons, has_terrain=bool(ground.terrain))
+        else:
+            read = nodes_near(cloud, polygons)
+
     fields = EVERYTHING if intensity else read.terrain_fields if needs_terrain else GEOMETRY
     for last_try in (False, True):
         view = BirdsEye(grid, counts="density" in bands, means=intensity)

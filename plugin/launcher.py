@@ -23,6 +23,18 @@ from ..algorithms.engine.places import ROOT, environment_for, is_conda, proven_p
 
 PYTHON_SETTING = "PHYTOMASS_PYTHON"
 NOT_SET_UP = "The engine is not installed yet. Run Phytomass's Set up (phytomass:setup) once."
+_PACKAGES = (
+    "torch",
+    "charset_normalizer",
+    "laspy",
+    "lazrs",
+    "laszip",
+    "numba",
+    "rasterio",
+    "pyogrio",
+    "pyarrow",
+    "safetensors",
+)
 _started: dict[Path, tuple[Any, IO[str]]] = {}
 
 
@@ -42,16 +54,11 @@ def own_python() -> Path:
     return next((place for place in places if place.is_file()), Path(sys.executable))
 
 
-def _has_the_packages() -> bool:
-    """Whether QGIS's own Python has those that no QGIS brings, as in a developer's environment."""
-    return all(map(find_spec, ("torch", "numba", "laspy", "safetensors")))
-
-
 def engine_python() -> Path | None:
     # Not through ProcessingConfig, whose slow import `start_early` must come before.
     if chosen := QgsSettings().value(f"Processing/Configuration/{PYTHON_SETTING}", "", type=str):
         return Path(chosen)
-    return proven_python() or (own_python() if _has_the_packages() else None)
+    return proven_python() or (own_python() if all(map(find_spec, _PACKAGES)) else None)
 
 
 def start_early() -> None:

@@ -1,5 +1,7 @@
 import pickle
 
+import numpy as np
+import open3d_checkpoint
 import pytest
 import safetensors
 import safetensors.numpy
@@ -37,11 +39,13 @@ def test_pickled_code_is_never_run(save, samples, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_a_checkpoint_that_open3d_ml_saved_gives_its_logits(monkeypatch):
+def test_a_checkpoint_in_open3d_mls_layout_gives_its_logits(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from open3d_parity import logit_difference
 
-    checkpoint = ROOT / "tests/stored/open3d_small.pth"
+    torch.save({"model_state_dict": open3d_checkpoint.weights()}, checkpoint := tmp_path / "m.pth")
+    logits = np.array(open3d_checkpoint.LOGITS.split(), float).reshape(-1, 2)
+    np.savez(tmp_path / "m.npz", logits=logits, **open3d_checkpoint.patch())
     assert logit_difference(checkpoint) < 1e-4
     classed = phytomass.leafwood(input=field(3000), model=checkpoint, find_ground=False)["output"]
     assert len(set(classed.wood_prob)) > 5

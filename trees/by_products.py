@@ -88,7 +88,9 @@ class ByProducts:
                     write_wood(records.view(raw)[records["wood"] == 1].view(layout))
                 if by_tree:
                     values = (
-                        np.asarray(chunk.records[tree_field], float) if tree_field else 0 * plants
+                        np.asarray(chunk.records[tree_field], float)
+                        if tree_field
+                        else np.zeros(len(plants))
                     )
                     # lidR marks a point of no tree with the greatest float.
                     picks = np.flatnonzero(plants & (np.abs(values) < 1e300))

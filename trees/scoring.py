@@ -43,9 +43,11 @@ def score_tree(tree: LabelledTree, predicted: Bytes, *, draw: bool = False) -> T
         "whole": confusion_matrix(tree.labels, predicted),
         "crown": confusion_matrix(tree.labels[crown], predicted[crown]),
     }
+    if not draw:
+        return TreeScore(tree.name, confusion)
     some = slice(None, None, len(predicted) // _MOST_DRAWN + 1)
     view = np.c_[tree.xyz[some, ::2], 2.0 * tree.labels[some] + predicted[some]]
-    return TreeScore(tree.name, confusion, view if draw else None)
+    return TreeScore(tree.name, confusion, view)
 
 
 def together(trees: Sequence[TreeScore]) -> TreeScore:

@@ -44,8 +44,8 @@ def joined(plots: Layer, table: Path | Layer, id_field: str | None, *, has_ids: 
 
 
 def _positions(layer: Layer, fields: tuple[str, str]) -> list[str]:
-    pairs = zip(*map(layer.values, fields), strict=True)
-    return [" ".join(loose_id(text_of(part)) for part in pair) for pair in pairs]
+    pairs = zip(*map(layer.texts, fields), strict=True)
+    return [" ".join(map(loose_id, pair)) for pair in pairs]
 
 
 def _rows_of(

@@ -10,9 +10,9 @@ import numpy as np
 from ..compute.array_types import Array, Integers
 from ..lidar.io.sources import cloud_name
 from ..lidar.io.vectors import Layer
-from ..messages import PhytomassError, listed, text_of, warn_unmatched
+from ..messages import PhytomassError, listed, warn_unmatched
 from .field_books import match_ids, numbers
-from .plot_ids import USUAL_IDS, id_field_of, joining_fields
+from .plot_ids import USUAL_IDS, id_field_of, ids_of, joining_fields
 from .table_files import read_table
 
 
@@ -60,8 +60,8 @@ def find_cuts(
             f"Set ID_FIELD to the field of {book.name} that names the files: "
             f"{listed(book.fields.column_names)}."
         )
-    ids = _texts(book, field) if field else [str(row + 1) for row in range(len(book))]
-    clouds = _texts(book, fields.cloud) if fields.cloud else [""] * len(book)
+    ids = ids_of(book, field)
+    clouds = book.texts(fields.cloud) if fields.cloud else [""] * len(book)
     if fields.cloud and not all(clouds[row] for row in cut):
         raise PhytomassError(f"{fields.cloud} is empty in a row that has a mass.")
     scans, rows = {}, []
@@ -78,8 +78,9 @@ def find_cuts(
     def column(name: str) -> list[str]:
         """From the book, or else from the plots."""
         if book.find(name) or not (polygons and polygons.find(name)):
-            return [*map(_texts(book, name).__getitem__, rows)]
-        values = _texts(polygons, name)
+            values = book.texts(name)
+            return [values[row] for row in rows]
+        values = polygons.texts(name)
         return [values[plot] for plots in scans.values() for plot in plots]
 
     named = [ids[row] for row in rows]
@@ -88,10 +89,6 @@ def find_cuts(
         raise PhytomassError(f"{fields.group} is empty in a row that has a mass.")
     factors = {name: column(name) for name in fields.factors or ()}
     return Cuts(scans, named, masses[rows], groups, factors)
-
-
-def _texts(layer: Layer, field: str) -> list[str]:
-    return [text_of(value) for value in layer.values(field)]
 
 
 def _masses(book: Layer, field: str) -> Array:

@@ -25,7 +25,7 @@ _GROUPED = {
 
 def numbers(table: Layer, field: str) -> Array:
     """A field as numbers, NaN where missing. The decimal mark is told from the whole column."""
-    cells = [text_of(value).replace("\u2212", "-") for value in table.values(field)]
+    cells = [cell.replace("\u2212", "-") for cell in table.texts(field)]
     cells = [re.sub(r"(?<=\d)[ \xa0\u202f'’](?=\d{3}\b)", "", cell) for cell in cells]
     present = [cell for cell in cells if cell.lower() not in _MISSING]
     remarks = [cell for cell in present if not re.search(r"\d", cell)]

@@ -10,12 +10,11 @@ import shapely
 
 from ..compute.array_types import Array
 from ..compute.progress import Progress
-from ..lidar.cells import Cells
 from ..lidar.cloud import CloudSource
 from ..lidar.frame import frame_around, parse_crs
 from ..lidar.io.vectors import Layer, new_layer, read_layer
 from ..lidar.plots import MOST_PLOTS
-from ..lidar.terrain.choice import Ground, build_terrain
+from ..lidar.terrain.choice import read_terrain
 from ..messages import PhytomassError, log
 from .grid_geometry import grid_corners, in_ring_order, numbering
 from .snapping import moved, snap
@@ -105,11 +104,8 @@ def _snapped(
     shape: tuple[int, int],
 ) -> tuple[Array, dict[str, float]]:
     cloud = scan.open(plots_crs=crs)
-    cells = Cells.of(cloud, sample=3_000_000)
-    for chunk in cloud.chunks(progress, cloud.terrain_fields):
-        cells.add(chunk)
-    terrain = build_terrain(cloud, cells, Ground())
-    xy, sample = cloud.frame.from_map(on_map, crs, report=True), cells.sample
+    terrain = read_terrain(cloud, 3_000_000, progress)
+    xy, sample = cloud.frame.from_map(on_map, crs, report=True), terrain.cells.sample
     move, fit = snap(xy.reshape(*shape, 4, 2), sample[:, :2], terrain.heights(sample))
     results = {"shift": float(np.hypot(*move[:2])), "turn": float(np.degrees(move[2])), "fit": fit}
     log.info(

@@ -45,10 +45,13 @@ def id_field_of(
     )
 
 
+def ids_of(layer: Layer, field: str | None) -> list[str]:
+    """Rows with no id field are numbered from 1."""
+    return layer.texts(field) if field else [str(row + 1) for row in range(len(layer))]
+
+
 def ids_for_files(plots: Layer, given: str | None) -> list[str]:
-    """Plots with no id field are numbered from 1."""
-    field = id_field_of(plots, given=given)
-    ids = [text_of(value) for value in (plots.values(field) if field else range(1, len(plots) + 1))]
+    ids = ids_of(plots, id_field_of(plots, given=given))
     if twice := [name for name, count in Counter(ids).items() if count > 1]:
         log.warning(
             "These ids occur more than once, so later files end in _rowN: %s.", listed(twice)

@@ -104,7 +104,7 @@ def _add_design(
     table: Layer, field: str, genotype: str | None, design: dict[str, Design]
 ) -> list[str]:
     """Note each plot's row, column and genotype. Returns the table's ids."""
-    ids = [text_of(value) for value in table.values(field)]
+    ids = table.texts(field)
     if twice := [name or "(empty)" for name, count in Counter(ids).items() if count > 1]:
         raise PhytomassError(f"{table.name} has these ids more than once: {listed(twice)}.")
     place = position_fields(table) or (None, None)

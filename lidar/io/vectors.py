@@ -15,7 +15,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from ...messages import PhytomassError, listed, log
+from ...messages import PhytomassError, listed, log, text_of
 from .las import reading
 from .literal_paths import plain_input, plain_output
 from .text_encoding import encoding_of
@@ -47,6 +47,9 @@ class Layer:
             known = listed(self.fields.column_names, 30) or "none"
             raise PhytomassError(f"{self.name} has no field {field!r}. Its fields: {known}.")
         return list(self.fields[found].to_pylist())
+
+    def texts(self, field: str) -> list[str]:
+        return [text_of(value) for value in self.values(field)]
 
     def take(self, rows: NDArray[np.integer]) -> "Layer":
         fields = self.fields.take(rows) if self.fields.num_columns else self.fields

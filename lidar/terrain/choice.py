@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...compute.progress import Progress, no_progress
 from ...messages import PhytomassError, log
-from ..cells import Cells
+from ..cells import SAMPLE, Cells
 from ..cloud import Cloud
 from ..frame import unit_name
 from ..io.sources import Source
@@ -44,9 +45,11 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
         terrain = Terrain.level(cells, zero, "Z = 0")
     elif ground.terrain:
         planes, name = given_planes(ground.terrain, cloud.frame, cells), ground.terrain.name
-        terrain = Terrain(cells, planes, name)
-        if ground.align:
-            terrain = aligned(scan, planes, name, ground.source)
+        terrain = (
+            aligned(scan, planes, name, ground.source)
+            if ground.align
+            else Terrain(cells, planes, name)
+        )
     else:
         terrain = _own_terrain(scan, ground.source, zero)
     heights = terrain.heights(scan.sample, rows=scan.sample_cells)
@@ -65,6 +68,14 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
     if report:
         describe(cloud, terrain, top)
     return terrain
+
+
+def read_terrain(cloud: Cloud, sample: int = SAMPLE, progress: Progress = no_progress) -> Terrain:
+    """From the soil that the scan shows, in a pass of its own."""
+    cells = Cells.of(cloud, sample)
+    for chunk in cloud.chunks(progress, cloud.terrain_fields):
+        cells.add(chunk)
+    return build_terrain(cloud, cells, Ground())
 
 
 def lowest_terrain(cloud: Cloud, cells: Cells) -> Terrain:

@@ -80,8 +80,10 @@ class Terrain:
         return np.asarray(_heights(self._table, rows, xyz, origin)[0])
 
     def elevations(self, xy: Array, rows: NDArray[np.int32]) -> Array:
+        """NaN where the terrain is a guess."""
         x, y, z, east, north = self._table[:, :5].take(rows, axis=0).T
-        return np.asarray(z + (xy[:, 0] - x) * east + (xy[:, 1] - y) * north)
+        under = z + (xy[:, 0] - x) * east + (xy[:, 1] - y) * north
+        return np.where(self.is_guess[rows], np.nan, under)
 
     @property
     def support(self) -> Support:
