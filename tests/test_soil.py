@@ -186,6 +186,16 @@ def test_a_second_survey_in_another_datum_is_left_out_or_makes_the_plot_null(
         assert result["h_mean"] == pytest.approx(first[:, 2].mean(), abs=0.01)
 
 
+@pytest.mark.parametrize("ground", ["auto", "find"])
+def test_the_far_bank_of_a_gully_is_ground_too(ground, measure, tmp_path):
+    xyz = forest()
+    heights, beyond = xyz[:, 2].copy(), xyz[:, 1] - 50
+    xyz[:, 2] += np.interp(beyond, [-4, 0, 4, 10], [0, -4, 1, 2])
+    cloud = write_las(tmp_path / "a.laz", xyz + UTM, classification=np.where(heights, 1, 2))
+    result = measure(cloud, [box(5, 54, 55, 59)], ground=ground)
+    assert result["h_mean"] == pytest.approx(heights[beyond > 4].mean(), abs=0.3)
+
+
 def test_ground_overrides_the_choice(measure, tmp_path):
     xyz, heights = TRIAL.points()
     xyz[:2000, 2] += 0.2 - heights[:2000]

@@ -8,6 +8,8 @@ from .floor import WIDEST_GAP, distances
 from .scan import Scan
 from .surface import Surface
 
+_STEEPEST_BANK = 1.5  # metres of rise for each across
+
 
 def classified_soil(scan: Scan) -> Soil | None:
     """Class 2 as it stands."""
@@ -26,6 +28,11 @@ def checked_soil(scan: Scan, found: Soil) -> tuple[Soil, str]:
     # What counts as agreeing is wider under trees and in a sparse scan, where ours is rough too.
     slack = 0.01 + 0.015 * scan.canopy_depth[cells] + 0.15 * max(scan.size - 0.25, 0)
     wrong = rises > 0.02 + 3 * slack
+    # Under trees our soil may stop at a gully. With nothing under it, class 2 may rise as a bank does.
+    is_lowest = points[:, 2] - scan.lowest[cells, 2] < 3 * slack
+    banks = np.flatnonzero(wrong & is_lowest & scan.has_trees[cells])
+    run = distances(scan.lowest[found.seen], points[banks])
+    wrong[banks] = rises[banks] > 3 * slack[banks] + _STEEPEST_BANK * run
     canopy = found.surface.heights(np.c_[scan.lowest[:, :2], scan.top]) > 0.1
     # On bare land any class 2 is right, so it is judged where there are plants.
     judged = canopy[cells] if canopy[cells].sum() >= 0.02 * len(cells) else slice(None)

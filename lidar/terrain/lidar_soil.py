@@ -5,11 +5,13 @@ import numpy as np
 from ...compute.array_types import Array, Integers, Mask
 from ...compute.kernels import kernel
 from .evidence import beyond_chance, crowding, may_be_weeds, runs_on
-from .floor import MARGIN, drop_spikes, loose_floor
-from .scan import Scan
+from .floor import MARGIN, drop_spikes, loose_floor, strict_floor
+from .scan import TREE_DEPTH, Scan
 from .surface import Surface
 
 _HIGHEST_BED = 0.45  # metres
+_TALLEST_HERBS = 2.0  # metres: an even layer of ferns is smooth too
+_LEAST_TERRACE = 50.0  # square metres
 
 
 def soil_in_lidar(scan: Scan, usable: Mask, floor: Mask, base: Surface, over_base: Array) -> Mask:
@@ -17,6 +19,7 @@ def soil_in_lidar(scan: Scan, usable: Mask, floor: Mask, base: Surface, over_bas
     heights = base.heights(scan.lowest)
     # Under trees, and in a sparse scan, the floor is too rough to judge so. Its error decides.
     is_rough = (scan.has_trees | (scan.size >= 1)) & (not scan.is_levelled)
+    floor = floor | _beyond_banks(scan, usable & is_rough & (heights > _TALLEST_HERBS), floor)
     if is_rough.all():
         return floor
     # Under dense low growth there is no gap above the soil, but the lowest points are dead level.
@@ -28,6 +31,21 @@ def soil_in_lidar(scan: Scan, usable: Mask, floor: Mask, base: Surface, over_bas
     if scan.is_levelled:
         return seen
     return seen | _raised_soil(scan, usable, seen, heights) & ~is_rough
+
+
+def _beyond_banks(scan: Scan, usable: Mask, floor: Mask) -> Mask:
+    """A forest's floor may stop at a steep bank, so a wide gap in it is searched again by itself.
+
+    Most of what is lowest there lies on one surface if that is ground, and little if it is foliage.
+    """
+    gaps = usable & scan.has_trees & (scan.count_around(floor, 2) == 0)
+    if gaps.sum() * scan.size**2 < _LEAST_TERRACE:
+        return np.zeros_like(floor)
+    upper, surface = strict_floor(scan, gaps)
+    is_near = gaps & (np.abs(surface.heights(scan.lowest)) < 0.25)
+    near, tested = scan.count_around(is_near, 4), scan.count_around(gaps, 4)
+    is_wooded = scan.count_around(is_near & (scan.thickness > TREE_DEPTH), 4) > 0.5 * near
+    return np.asarray(upper & (near > 0.4 * tested) & (near * scan.size**2 > 10) & is_wooded)
 
 
 def _raised_soil(scan: Scan, usable: Mask, seen: Mask, heights: Array) -> Mask:
