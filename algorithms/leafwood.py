@@ -19,8 +19,9 @@ class LeafWood(ReadsClouds):
 
     It takes single trees or whole stands of any size. Every point comes back in order with all its
     attributes and two more: `wood` (0 leaf, 1 wood, 255 not vegetation) and `wood_prob`. Points that
-    are classed as ground or noise get 255, and in an unclassified stand the ground is found. The
-    files of a folder are classed one by one, into a folder.
+    are classed as ground or noise get 255 and NaN, and in an unclassified stand the ground is found.
+    One model serves tripod, handheld and drone scans. The files of a folder are classed one by
+    one, into a folder.
     """
 
     title = "Classify leaf and wood"
@@ -84,8 +85,9 @@ class LeafWood(ReadsClouds):
     wood: Path | None = declare(
         Kind.NEW_CLOUD,
         "Wood only",
-        "The wood points alone, for tools that measure volume. With several trees, it is a folder "
-        "with a file for each.",
+        "The wood points alone, for tools that measure volume: LAS or LAZ, text for TreeQSM (.txt or "
+        ".xyz), or .ply for raycloudtools. With several trees, it is a folder with a file for each.",
+        more_suffixes=(".txt", ".xyz", ".ply"),
         style="wood",
     )
     raster: Path | None = declare(

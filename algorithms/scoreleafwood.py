@@ -56,19 +56,19 @@ class ScoreLeafWood(ReadsLabels):
     def run(self, run: Run) -> Results:
         from ..lidar.io.vectors import new_layer
         from ..trees.classifier import Classifier, loading
-        from ..trees.labels import read_labels, read_tree
+        from ..trees.labels import Coding, paired, read_predictions, read_trees
         from ..trees.scoring import headline, predicted_labels, score_columns, score_tree, together
         from .framework.inputs import separate_clouds
         from .framework.outputs import deliver
 
-        sources, field, trees = separate_clouds(self, run), self.predicted_field, []
+        coding = Coding(self.label_field, self.leaf_labels or (), self.wood_labels or ())
+        sources, field, trees = paired(separate_clouds(self, run)), self.predicted_field, []
         with nullcontext() if field else loading(self.model, self.device) as model:
-            for done, source in enumerate(sources):
-                tree = read_tree(source, self.label_field)
+            for done, tree in enumerate(read_trees(sources, coding)):
                 if model:
                     predicted = predicted_labels(Classifier(model, self.device), tree)
                 else:
-                    predicted = read_labels(tree.cloud, tree.cloud.dimension(str(field)))
+                    predicted = read_predictions(tree.cloud, str(field), coding)
                 draw = bool(self.report) and done < MOST_PICTURES
                 trees.append(score_tree(tree, predicted, draw=draw))
                 run.progress((done + 1) / len(sources))

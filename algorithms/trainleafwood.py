@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrainLeafWood(ReadsLabels):
-    """Fine-tunes RandLA-Net on your own labelled trees, one to a file, or trains it from scratch.
+    """Fine-tunes RandLA-Net on your own labelled trees, or trains it from scratch.
 
     Some trees are held out of training, and the report scores them before and after.
     """
@@ -49,14 +49,14 @@ class TrainLeafWood(ReadsLabels):
     validation: Source | None = declare(
         Kind.CLOUD,
         "Held-out trees",
-        "Labelled trees to score the model on. By default, a share of INPUT's files is held out "
+        "Labelled trees to score the model on. By default, a share of INPUT's trees is held out "
         "for that.",
         advanced=True,
     )
     hold_out: float = declare(
         Kind.NUMBER,
         "Share held out",
-        "The share of INPUT's files that is kept out of training. With 0, all are trained on and "
+        "The share of INPUT's trees that is kept out of training. With 0, all are trained on and "
         "there is no score.",
         default=0.25,
         bounds=(0, 0.9),
@@ -69,14 +69,14 @@ class TrainLeafWood(ReadsLabels):
     report: Path | None = declare(Kind.NEW_REPORT, "Report", "Training curves and held-out scores.")
 
     def run(self, run: Run) -> Results:
-        from ..trees.labels import read_tree
+        from ..trees.labels import Coding, paired, read_trees
         from ..trees.training import Plan, hold_out, train_leaf_wood
         from .framework.inputs import separate_clouds
 
-        trees = [read_tree(source, self.label_field) for source in separate_clouds(self, run)]
+        coding = Coding(self.label_field, self.leaf_labels or (), self.wood_labels or ())
+        trees = list(read_trees(paired(separate_clouds(self, run)), coding))
         if self.validation:
-            sources = separate_clouds(self, run, self.validation)
-            held_out = [read_tree(source, self.label_field) for source in sources]
+            held_out = list(read_trees(paired(separate_clouds(self, run, self.validation)), coding))
         else:
             trees, held_out = hold_out(trees, self.hold_out, self.seed)
         plan = Plan(self.model, self.start, self.steps, self.seed, self.device)

@@ -23,9 +23,11 @@ from phytomass.models.bionet import inference, storage, windows
 from phytomass.models.device import Backend
 from phytomass.models.files import BUNDLED, load_model_file
 from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
+from phytomass.models.randlanet.scan_quality import ScanQuality
 from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
 from phytomass.simulation import cereals, trees
 
+QUALITY = ScanQuality(noise=0.005, size=20)
 PLOT = np.array([1.5, 6.0])
 
 
@@ -33,10 +35,8 @@ def classify(network: Any, free: int | None, clouds: list[np.ndarray]) -> np.nda
     def backend(xyz: np.ndarray) -> Backend | None:
         return Backend.torch_within(free - POINT_BYTES * len(xyz)) if free else None
 
-    return (
-        np.concatenate([wood_probability(network, xyz, backend=backend(xyz)) for xyz in clouds])
-        >= 0.5
-    )
+    each = [wood_probability(network, xyz, QUALITY, backend=backend(xyz)) for xyz in clouds]
+    return np.concatenate(each) >= 0.5
 
 
 def weigh(network: Any, free: int | None, plots: list[np.ndarray]) -> np.ndarray:

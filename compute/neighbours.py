@@ -61,6 +61,11 @@ class Neighbours:
         return np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets)), rows
 
 
+def place_keys(xyz: Floats) -> Array:
+    """For each point (n, 3), a number from 0 to 1 that seems random but follows from its place."""
+    return np.asarray(xyz @ [7548.7766, 5698.4029, 6180.3398] % 1)
+
+
 @formula
 def morton_code(x: Number, y: Number, z: Number) -> Number:
     return _every_third(x) | _every_third(y) << 1 | _every_third(z) << 2

@@ -41,6 +41,7 @@ class Cloud:
     files: list[CloudFile]
     frame: Frame
     classified_only: bool = False  # classes 0 and 1 count as noise
+    plant_classes: tuple[float, ...] = ()  # these count as plants, whatever they mean in LAS
     skips_buffers: bool = False  # a point that an earlier file had is left out
 
     @property
@@ -114,6 +115,7 @@ class Cloud:
         buffers = TileBuffers(self.boxes()) if self.skips_buffers and len(self.files) > 1 else None
         done, count = 0, self.count
         kinds = _CLASSIFIED_KINDS if self.classified_only else _KINDS
+        kinds = np.where(np.isin(np.arange(256), self.plant_classes), PLANT, kinds)
         for number, check, records in read_ahead(decoded):
             chunk, seen = _to_chunk(records, self.frame, kinds)
             check.add(chunk.xyz, seen)

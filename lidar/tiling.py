@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..compute.array_types import Array
 from ..compute.buckets import Buckets
+from ..compute.neighbours import place_keys
 from .cells import cell_indices, cell_keys
 
 CELL = 0.5  # metres
@@ -37,6 +38,21 @@ class Tiler:
         keys = cell_keys(xyz, self._cell)
         self._rows.add(keys, rows.view((np.void, _ROW.itemsize)))
         self.count += len(xyz)
+
+    def columns(self, count: int, most_points: int) -> Array:
+        """A sample that keeps the cloud's local density: `count` scattered columns a metre wide,
+        each thinned to about `most_points`. The points' order does not affect the choice.
+        """
+        keys, counts = self._rows.counts()
+        columns = cell_indices(keys) // max(round(1 / self._cell), 1)
+        _, column_of = np.unique(columns @ [0.7548776662, 0.5698402910] % 1, return_inverse=True)
+        shares, parts = most_points / np.bincount(column_of, counts), [np.empty((0, 3))]
+        for column, share in enumerate(shares[:count]):
+            xyz = np.ascontiguousarray(
+                self._rows.fetch(*keys[column_of == column]).view(_ROW)["xyz"]
+            )
+            parts.append(xyz[place_keys(xyz) < share])
+        return np.concatenate(parts)
 
     def tiles(self, most_points: int) -> Iterator[Tile]:
         keys, counts = self._rows.counts()

@@ -131,6 +131,8 @@ class Adapter(QgsProcessingAlgorithm):
             details = to_load.pop(path, None)
             if details is None or not Path(results.get(parameter.name, "")).is_file():
                 continue  # not wanted, or it became a folder of clouds
+            if Path(path).suffix.lower() in parameter.more_suffixes:
+                continue  # for another program
             if parameter.style:
                 details.setPostProcessor(styler(parameter.style))
             to_load[

@@ -1,6 +1,6 @@
 """Procedural trees: a skeleton grown one generation of branches at a time, then foliage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,15 @@ def random_habit(rng: np.random.Generator, height: float | None = None) -> Habit
 
 
 @dataclass(frozen=True)
+class Skeleton:
+    """A cylinder model of a real tree. The foot comes first, and each parent before its children."""
+
+    ends: Array  # (n, 2, 3)
+    radii: Array
+    parents: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
 class _Branches:
     axes: Array  # (n, joints, 3)
     reach: Array  # (n, joints), the distance left to the farthest tip
@@ -89,16 +98,59 @@ class _Branches:
 def grow_tree(habit: Habit, rng: np.random.Generator) -> tuple[Array, NDArray[np.bool_]]:
     """Triangles of a tree that stands at the origin, and which of them count as wood."""
     stem = _stem(habit, rng)
-    generations = [_crown_branches(stem, habit, rng)]
-    while len(generations) < 7 and (generations[-1].reach[:, 0] > 0.5).any():
-        generations.append(_offshoots(generations[-1], habit, rng))
+    generations = _ramify([_crown_branches(stem, habit, rng)], habit, rng)
     if habit.curtains:
         generations.append(_curtains(generations[0], habit, rng))
-    branches = _Branches(
-        *(np.concatenate([vars(each)[name] for each in generations]) for name in vars(stem))
+    bole = _stem_surface(stem, habit, rng)
+    crown, wood = _clothe(generations, habit, rng)
+    return np.concatenate([bole, crown]), np.r_[np.ones(len(bole), bool), wood]
+
+
+def foliate(skeleton: Skeleton, rng: np.random.Generator) -> tuple[Array, NDArray[np.bool_]]:
+    """The same, for random shoots and leaves on a real tree's branches, at a random size."""
+    habit = replace(random_habit(rng, rng.uniform(6, 24)), leaf_area_index=rng.uniform(0.7, 3.5))
+    scale = habit.height / np.ptp(skeleton.ends[..., 2])
+    ends = (skeleton.ends - skeleton.ends[0, 0]) * scale
+    lengths, beyond = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1), np.zeros(len(ends))
+    for child in range(len(ends) - 1, 0, -1):
+        parent = skeleton.parents[child]
+        beyond[parent] = max(beyond[parent], beyond[child] + lengths[child])
+    radii = np.maximum(skeleton.radii * scale * rng.uniform(0.5, 1), 0.004)
+    limbs = _Branches(
+        np.linspace(ends[:, 0], ends[:, 1], JOINTS, axis=1),
+        np.linspace(beyond + lengths + 1e-3, beyond, JOINTS, axis=1) + 0.3,
+        np.tile(radii[:, None], JOINTS),
+        np.ones(len(ends), bool),
     )
-    solid = [_stem_surface(stem, habit, rng)]
-    wood = [np.ones(len(solid[0]), bool)]
+    # A cylinder model lacks the twigs, so they sprout from its outer cylinders.
+    outer = rng.choice(np.flatnonzero(beyond < 2), int(habit.height**2 * rng.uniform(1, 4)))
+    starts, headings, _, girth = limbs.at(outer, rng.random(len(outer)))
+    headings = _turn(headings, rng.uniform(0.3, 1.2, len(outer)), habit.flatness, rng)
+    reach, radius = rng.uniform(0.3, 1, len(outer)), np.minimum(girth, 0.006)
+    twigs = _extend(starts, headings, reach, radius, limbs.alive[outer], habit, rng)
+    habit = replace(habit, crown_radius=float(np.ptp(ends[:, 1, :2], axis=0).mean()) / 2)
+    return _clothe(_ramify([limbs, twigs], habit, rng), habit, rng)
+
+
+def _ramify(
+    generations: list[_Branches], habit: Habit, rng: np.random.Generator
+) -> list[_Branches]:
+    while len(generations) < 7 and (generations[-1].reach[:, 0] > 0.5).any():
+        generations.append(_offshoots(generations[-1], habit, rng))
+    return generations
+
+
+def _clothe(
+    generations: list[_Branches], habit: Habit, rng: np.random.Generator
+) -> tuple[Array, NDArray[np.bool_]]:
+    """The triangles of the branches and their leaves, and which of them count as wood."""
+    branches = _Branches(
+        *(
+            np.concatenate([vars(each)[name] for each in generations])
+            for name in vars(generations[0])
+        )
+    )
+    solid, wood = [], []
     thick = branches.radii[:, 0] > 0.015
     # People who label scans give the shoots within the foliage to the leaves. They follow the main
     # branches further out.

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import laspy
+import numpy as np
 import pytest
 from helpers import read_layer, write_plots
 from hypothesis import settings
@@ -68,3 +70,12 @@ def measure(tmp_path):
         return read_layer(result["output"])
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tree(samples):
+    """The sample tree's coordinates, from its foot, and its labels."""
+    cloud = laspy.read(samples / "tree.laz")
+    foot = cloud.xyz[cloud.z < cloud.z.min() + 0.3].mean(axis=0) * [1, 1, 0] + [0, 0, cloud.z.min()]
+    rows = np.random.default_rng(0).permutation(len(cloud.points))[:60_000]
+    return (cloud.xyz[rows] - foot).round(3), np.array(cloud.label)[rows]

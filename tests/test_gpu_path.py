@@ -17,15 +17,17 @@ from phytomass.models.bionet.windows import cut_windows
 from phytomass.models.device import KERNELS, Backend
 from phytomass.models.files import BUNDLED, load_model_file
 from phytomass.models.randlanet import inference
-from phytomass.models.randlanet.architecture import Architecture
+from phytomass.models.randlanet.architecture import COMPACT, Architecture
 from phytomass.models.randlanet.box_tree import BoxTree
 from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
 from phytomass.models.randlanet.network import RandLANet
 from phytomass.models.randlanet.pyramid import build_levels
+from phytomass.models.randlanet.scan_quality import ScanQuality
 from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
 from phytomass.models.randlanet.thinning import thin, thin_with_torch
 
 BUDGET = 2**24
+QUALITY = ScanQuality(0.005, 20)
 TORCH = Backend(uses_kernels=False, memory_budget=BUDGET)
 no_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 seeds = st.integers(0, 1000)
@@ -78,8 +80,8 @@ def test_neighbours_are_exact_however_little_memory_there_is(device, seed, count
 
 def test_levels_equal_the_kernels(device, tree):
     voxels = thin(tree, 0.02)
-    ours = build_levels(voxels.to(device), Architecture(), TORCH)
-    for level, kernels in zip(ours, build_levels(voxels, Architecture()), strict=True):
+    ours = build_levels(voxels.to(device), COMPACT, 0.01, TORCH)
+    for level, kernels in zip(ours, build_levels(voxels, COMPACT, 0.01), strict=True):
         level = level.to("cpu", KERNELS)
         assert (level.parent == kernels.parent).float().mean() > 0.999
         assert (level.features - kernels.features).abs().amax(dim=1).quantile(0.999) < 1e-3
@@ -87,8 +89,8 @@ def test_levels_equal_the_kernels(device, tree):
 
 def test_labels_in_half_precision_agree_with_the_kernels(device, tree):
     network = to_network(load_leaf_wood_model(None))
-    kernels = wood_probability(network, tree, 2)
-    ours = wood_probability(network.to(device), tree, 2, TORCH)
+    kernels = wood_probability(network, tree, QUALITY, 2)
+    ours = wood_probability(network.to(device), tree, QUALITY, 2, TORCH)
     assert np.mean((ours >= 0.5) == (kernels >= 0.5)) > 0.999
     assert 1e-4 < np.quantile(np.abs(ours - kernels), 0.999) < 0.01  # it was float16, and no worse
 
@@ -99,8 +101,8 @@ def test_a_network_that_overflows_half_precision_is_run_in_single(device, tree):
         for part in (network.head[0].norm.weight, network.head[0].norm.bias):
             part *= 1e6
         network.head[1].weight /= 1e6
-    kernels = wood_probability(network, tree[:3000])
-    ours = wood_probability(network.to(device), tree[:3000], backend=TORCH)
+    kernels = wood_probability(network, tree[:3000], QUALITY)
+    ours = wood_probability(network.to(device), tree[:3000], QUALITY, backend=TORCH)
     assert np.quantile(np.abs(ours - kernels), 0.99) < 1e-3
 
 
@@ -108,22 +110,22 @@ def test_a_network_that_overflows_half_precision_is_run_in_single(device, tree):
 def test_the_paper_preset_agrees_with_the_kernels(device, tree, count):
     torch.manual_seed(0)
     network = RandLANet(Architecture((16, 64), (4, 2), stem=3, patch=2048))
-    kernels = wood_probability(network, tree[:count])
-    ours = wood_probability(network.to(device), tree[:count], backend=TORCH)
+    kernels = wood_probability(network, tree[:count], QUALITY)
+    ours = wood_probability(network.to(device), tree[:count], QUALITY, backend=TORCH)
     np.testing.assert_allclose(ours, kernels, atol=1e-3)
 
 
 @pytest.mark.parametrize("patch", [0, 1024])
 def test_no_tensor_is_left_on_the_default_device(tree, patch):
     network = RandLANet(Architecture((16, 32), (4, 2), patch=patch))
-    expected = wood_probability(network, tree[:3000], 2, TORCH)
+    expected = wood_probability(network, tree[:3000], QUALITY, 2, TORCH)
     with torch.device("meta"):  # anything made there has no values, and mixes with nothing
-        assert (wood_probability(network, tree[:3000], 2, TORCH) == expected).all()
+        assert (wood_probability(network, tree[:3000], QUALITY, 2, TORCH) == expected).all()
 
 
 def test_leaf_wood_stays_within_its_memory(tree):
     network = to_network(load_leaf_wood_model(None))
-    peak = peak_bytes(lambda: wood_probability(network, tree, backend=TORCH))
+    peak = peak_bytes(lambda: wood_probability(network, tree, QUALITY, backend=TORCH))
     assert BUDGET / 2 < peak < BUDGET + POINT_BYTES * len(tree)
 
 

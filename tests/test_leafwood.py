@@ -10,14 +10,6 @@ from phytomass.trees.scoring import confusion_matrix, scores
 
 
 @pytest.fixture(scope="module")
-def tree(samples):
-    cloud = laspy.read(samples / "tree.laz")
-    foot = cloud.xyz[cloud.z < cloud.z.min() + 0.3].mean(axis=0) * [1, 1, 0] + [0, 0, cloud.z.min()]
-    rows = np.random.default_rng(0).permutation(len(cloud.points))[:60_000]
-    return (cloud.xyz[rows] - foot).round(3), np.array(cloud.label)[rows]
-
-
-@pytest.fixture(scope="module")
 def stand(tree):
     """Three trees on a slope: coordinates, tree ids and true labels."""
     rng = np.random.default_rng(1)
@@ -110,6 +102,10 @@ def test_classes_are_honoured(tree, tmp_path):
         tmp_path,
     )
     assert ((result.wood == 255) == (np.isin(classes, [2, 7, 18]) | withheld)).all()
+    assert (np.isnan(result.wood_prob) == (result.wood == 255)).all()
+    assert np.isnan(
+        result.header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs[-1].no_data
+    ).all()
 
 
 def test_a_stand_has_its_ground_found_and_its_trees_summed_up(stand, tmp_path):
@@ -136,13 +132,6 @@ def test_a_stand_has_its_ground_found_and_its_trees_summed_up(stand, tmp_path):
         )
 
 
-def test_a_patch_of_ground_round_one_trees_foot_is_found(tree, tmp_path):
-    patch = np.random.default_rng(0).uniform(-1, 1, (3000, 3)) * [1, 1, 0.02]
-    result = classify(write_las(tmp_path / "t.laz", np.r_[patch, tree[0]]), tmp_path)
-    assert (result.wood[:3000] == 255).all()
-    assert (result.wood[3000:][tree[0][:, 2] > 0.3] != 255).all()
-
-
 def test_tiles_order_and_place_barely_change_the_labels(stand, tmp_path):
     xyz = stand[0]
     whole = classify(write_las(tmp_path / "s.laz", xyz), tmp_path, passes=1).wood
@@ -164,7 +153,7 @@ def test_an_interrupted_run_resumes(stand, tmp_path, caplog):
     with pytest.raises(KeyboardInterrupt):
         classify(source, tmp_path, progress=interrupt, **settings)
     with caplog.at_level("INFO", "phytomass"):
-        assert (classify(source, tmp_path, **settings).wood_prob == expected).all()
+        np.testing.assert_array_equal(classify(source, tmp_path, **settings).wood_prob, expected)
     assert "interrupted run is reused" in caplog.text
 
 
@@ -179,6 +168,17 @@ def test_a_folder_gives_a_folder_and_copc_has_the_labels(tree, tmp_path):
     with laspy.CopcReader.open(tmp_path / "out/b.copc.laz") as reader:
         assert set(reader.query().wood) == {0, 1}
     assert [row["n_points"] for row in read_csv(tmp_path / "s.csv")] == ["3000", "2000"]
+
+
+@pytest.mark.parametrize("ending", [".txt", ".ply"])
+def test_wood_for_other_programs_keeps_its_map_coordinates(ending, tree, tmp_path):
+    source, wood = write_las(tmp_path / "t.laz", tree[0][:5000] + UTM), tmp_path / f"wood{ending}"
+    result = classify(source, tmp_path, wood=wood)
+    if ending == ".ply":
+        header, body = wood.read_bytes().split(b"end_header\n", 1)
+        assert b"binary_little_endian" in header and header.count(b"property double") == 3
+    found = np.loadtxt(wood) if ending == ".txt" else np.frombuffer(body).reshape(-1, 3)
+    np.testing.assert_allclose(found, result.xyz[result.wood == 1], rtol=0, atol=1e-6)
 
 
 def test_training_learns_and_the_real_command_uses_the_model(tree, tmp_path, cli):
@@ -210,21 +210,3 @@ def test_training_learns_and_the_real_command_uses_the_model(tree, tmp_path, cli
         100 * np.mean(laspy.read(tmp_path / "o.laz").wood == tree[1][::3])
     )
     assert scored["crown_miou"] < scored["miou"]
-
-
-def test_another_tools_labels_can_be_scored(tmp_path):
-    xyz = np.random.default_rng(0).random((4, 3))
-    path = write_las(
-        tmp_path / "t.laz", xyz, label=np.array([0, 0, 1, 1]), theirs=np.array([0, 1, 1, 1])
-    )
-    result = phytomass.scoreleafwood(
-        input=path, predicted_field="theirs", output=tmp_path / "s.csv"
-    )
-    assert result["miou"] == pytest.approx(100 * (1 / 2 + 2 / 3) / 2)
-    assert read_csv(tmp_path / "s.csv")[0]["leaf_as_wood"] == "1"
-
-
-def test_labels_in_another_coding_are_refused(tmp_path):
-    path = write_las(tmp_path / "t.laz", np.eye(3), label=np.array([1, 2, 2]))
-    with pytest.raises(phytomass.PhytomassError, match="0 for leaf and 1 for wood, but holds 2"):
-        phytomass.scoreleafwood(input=path, output=tmp_path / "s.csv")

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from phytomass.models.device import KERNELS, Backend
-from phytomass.models.randlanet.architecture import PAPER, Architecture
+from phytomass.models.randlanet.architecture import COMPACT, PAPER, Architecture
 from phytomass.models.randlanet.attention import attend
 from phytomass.models.randlanet.inference import wood_probability
 from phytomass.models.randlanet.network import RandLANet
 from phytomass.models.randlanet.pyramid import as_patch, build_levels
+from phytomass.models.randlanet.scan_quality import ScanQuality
 from phytomass.models.randlanet.thinning import thin
 from phytomass.models.randlanet.training import lovasz
 from phytomass.trees.scoring import confusion_matrix, scores
@@ -26,7 +27,7 @@ def cloud(seed, count):
 
 
 def levels_of(xyz):
-    return build_levels(thin(xyz, 0.02), Architecture())
+    return build_levels(thin(xyz, 0.02), COMPACT, 0.01)
 
 
 @given(seeds, st.integers(1, 1500))
@@ -82,13 +83,13 @@ def test_fused_attention_and_its_gradients_match_torch(half):
         assert (fused - plain).abs().max() < 1e-4 * plain.abs().max()
 
 
-@pytest.mark.parametrize("architecture", [Architecture(), PAPER], ids=["compact", "paper"])
+@pytest.mark.parametrize("architecture", [COMPACT, PAPER], ids=["compact", "paper"])
 def test_blocks_with_folded_norms_equal_the_plain_network(architecture):
     torch.manual_seed(0)
     voxels = thin(cloud(3, 9000) * 3, 0.02)
     if architecture.patch:
         voxels = as_patch(voxels, np.arange(len(voxels.codes)), 9216, np.random.default_rng(0))
-    levels, network = build_levels(voxels, architecture), RandLANet(architecture)
+    levels, network = build_levels(voxels, architecture, 0.01), RandLANet(architecture)
     with torch.no_grad():
         network(levels)  # gives the norms some statistics
         blocked = network.eval()(levels)
@@ -101,7 +102,7 @@ def test_blocks_with_folded_norms_equal_the_plain_network(architecture):
 
 def test_the_papers_sampler_reaches_every_point():
     small = Architecture((16, 32), (4, 2), stem=3, patch=1024)
-    probability = wood_probability(RandLANet(small), cloud(4, 6000) * 3)
+    probability = wood_probability(RandLANet(small), cloud(4, 6000) * 3, ScanQuality(0.01, 3))
     assert ((probability > 0) & (probability < 1)).all()
 
 

@@ -37,7 +37,8 @@ def answers(version, folder):
     )
     return {
         "masses": [column(folder / "b.csv", name)[0] for name in ("agb", "agb_lo", "agb_hi")],
-        "wood_prob": laspy.read(folder / "w.laz").wood_prob[::500].astype(float).round(3).tolist(),
+        # The stored answers have 0 for the ground.
+        "wood_prob": np.nan_to_num(laspy.read(folder / "w.laz").wood_prob[::500]).tolist(),
     }
 
 

@@ -40,6 +40,7 @@ _TYPES = {
     Kind.TEXT: "str",
     Kind.CRS: "str | int | CRS",
     Kind.NUMBER: "float",
+    Kind.NUMBERS: "float | str | Sequence[float]",
     Kind.INTEGER: "int",
     Kind.FLAG: "bool",
     Kind.CHOICE: "Literal[{choices}]",

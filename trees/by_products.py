@@ -20,10 +20,10 @@ from ..lidar.io.vectors import new_layer, write_layer
 from ..lidar.io.writing import CloudOutput, file_names
 from ..lidar.plots import on_one_map
 from ..lidar.survey import convex_hull
-from ..lidar.terrain.model import Terrain
 from ..messages import PhytomassError, log, text_of
 from .classifier import NOT_VEGETATION, Classified
 from .measures import measure_tree
+from .stem_feet import StemFeet
 
 MOST_TREES = 200_000
 MOST_TREE_POINTS = 30_000_000
@@ -75,6 +75,10 @@ class ByProducts:
         raw = np.dtype((np.void, layout.itemsize))
         by_tree = bool(self.summary or (self.wood and tree_field))
         view = BirdsEye(plan_grid(cloud, cloud.boxes(), None), means=True) if self.raster else None
+        scan, floor = classified.scan, classified.terrain
+        feet = (
+            StemFeet(scan, floor) if view and scan and floor and not classified.has_ground else None
+        )
         buckets, ids = Buckets(raw), dict[float, int]()
         with ExitStack() as files:
             is_one_tree = self.wood and not tree_field
@@ -84,6 +88,8 @@ class ByProducts:
                 plants = records["wood"] != NOT_VEGETATION
                 if view:
                     view.add(chunk, values=np.where(plants, records["wood"], np.nan))
+                if feet:
+                    feet.add(chunk.xyz, records["wood"])
                 if write_wood:
                     write_wood(records.view(raw)[records["wood"] == 1].view(layout))
                 if by_tree:
@@ -101,12 +107,8 @@ class ByProducts:
                     buckets.add(keys[inverse], records.view(raw), picks)
 
             yield add
-        if view and self.raster and classified.terrain:
-            terrain = classified.terrain
-            if not classified.has_ground:  # then heights count from the tree's foot
-                foot = terrain.cells.lowest[:, 2].min()
-                terrain = Terrain.level(terrain.cells, foot, "the lowest point")
-            bands = ("height", "wood_share")
+        if view and self.raster and floor:
+            bands, terrain = ("height", "wood_share"), feet.terrain() if feet else floor
             self.raster.write_bytes(view.geotiff(cloud, bands, terrain, provenance, no_progress))
         if self.summary and classified.has_ground and not tree_field:
             log.warning(

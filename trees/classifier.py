@@ -14,23 +14,26 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compute.array_types import Array, Array32
+from ..compute.array_types import Array, Array32, Integers, Mask
 from ..compute.cluster import map_tasks
 from ..compute.progress import Progress, no_progress, part
 from ..lidar.cells import Cells
 from ..lidar.cloud import GROUND, PLANT, Chunk, Cloud
 from ..lidar.io.las import EVERYTHING, GEOMETRY
-from ..lidar.terrain.choice import check_heights, describe, lowest_terrain
+from ..lidar.terrain.choice import check_heights, describe, finished_scan, lowest_terrain
 from ..lidar.terrain.model import Terrain
+from ..lidar.terrain.scan import Scan
 from ..lidar.tiling import Tiler
 from ..messages import log
 from ..models.files import ModelFile
-from .defaults import TILE_POINTS
+from ..models.randlanet.scan_quality import ScanQuality, longest_side, surface_noise
+from .defaults import THRESHOLD, TILE_POINTS
 from .forest_floor import CELL, ForestFloor
 
 STEPS = 200  # a probability is kept as one byte, in so many steps
 NOT_VEGETATION = 255
 _RESUME_DAYS = 7
+_NOISE_SAMPLE = 128, 4000  # columns, and points in each
 
 
 @contextmanager
@@ -59,16 +62,17 @@ def already_loaded(model: ModelFile) -> Future[ModelFile]:
 @dataclass(frozen=True)
 class Classified:
     steps: NDArray[np.uint8]  # each point's probability of wood, or NOT_VEGETATION
-    terrain: Terrain | None
-    has_ground: bool
+    scan: Scan | None = None
+    terrain: Terrain | None = None  # through the lowest points, even if they are no ground
+    has_ground: bool = False
 
     def labels(self, threshold: float, rows: slice = slice(None)) -> NDArray[np.uint8]:
         table = (np.arange(256) >= threshold * STEPS - 1e-9).astype(np.uint8)
         table[NOT_VEGETATION] = NOT_VEGETATION
         return table[self.steps[rows]]
 
-    def probabilities(self, rows: slice = slice(None), missing: float = np.nan) -> Array32:
-        table = np.where(np.arange(256) <= STEPS, np.arange(256) / STEPS, missing)
+    def probabilities(self, rows: slice = slice(None)) -> Array32:
+        table = np.where(np.arange(256) <= STEPS, np.arange(256) / STEPS, np.nan)
         return table.astype(np.float32)[self.steps[rows]]
 
 
@@ -103,26 +107,33 @@ class Classifier:
             has_class_2 |= bool((chunk.kinds == GROUND).any())
         steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
         if not cells.count:
-            return Classified(steps, None, False)
-        terrain = lowest_terrain(cloud, cells)
-        floor = ForestFloor(terrain) if self.find_ground and not has_class_2 else None
-        has_ground = has_class_2 or bool(floor and floor.exists)
-        top = check_heights(cloud, terrain)
-        if has_ground and not self.quiet:
-            describe(cloud, terrain, top)
-        elif not self.quiet:
-            log.info("%s has no ground, so all of it is taken as vegetation.", cloud.name)
-        owners: deque[NDArray[np.int64]] = deque()
+            return Classified(steps)
+        scan = finished_scan(cloud, cells)
+        terrain = lowest_terrain(scan)
+        floor = ForestFloor(scan, terrain) if self.find_ground and not has_class_2 else None
+        floor = floor if floor and floor.exists else None
+        has_ground, top = has_class_2 or bool(floor), check_heights(cloud, terrain)
+        quality = ScanQuality(
+            surface_noise(tiler.columns(*_NOISE_SAMPLE)),
+            longest_side(np.r_[scan.sample[::10], scan.lowest]),
+        )
+        if not self.quiet:
+            if has_ground:
+                describe(cloud, terrain, top)
+            else:
+                log.info("%s has no ground, so all of it is taken as vegetation.", cloud.name)
+        owners: deque[tuple[Integers, Mask]] = deque()
 
         def tiles() -> Iterator[tuple[Array, int]]:
             for tile in tiler.tiles(self.tile_points):
-                xyz, own = tile.xyz, tile.own
-                if floor and floor.exists:
-                    above = ~floor.holds(xyz)
-                    xyz, own = xyz.compress(above, axis=0), own[above[: len(own)]]
+                xyz, own, is_low = tile.xyz, tile.own, np.zeros(len(tile.own), bool)
                 del tile
+                if floor:
+                    is_soil, is_low = floor.layers(xyz)
+                    xyz, kept = xyz.compress(~is_soil, axis=0), np.flatnonzero(~is_soil[: len(own)])
+                    own, is_low = own[kept], is_low[kept]
                 if len(own):
-                    owners.append(own)
+                    owners.append((own, is_low))
                     yield xyz, len(own)
 
         model = self.model.result()
@@ -133,31 +144,40 @@ class Classifier:
         resume = ""
         if self.saved_tiles and tiler.count > self.tile_points:
             resume = str(_resume_folder(self.saved_tiles.absolute(), cloud, model))
-        task, done = partial(_classify_tile, model, self.device, self.passes or usual, resume), 0
+        task, done = (
+            partial(_classify_tile, model, self.device, quality, self.passes or usual, resume),
+            0,
+        )
         for result in map_tasks(task, tiles(), self.scheduler):
-            steps[owners.popleft()] = result
+            own, is_low = owners.popleft()
+            steps[own] = np.where(is_low & (result < THRESHOLD * STEPS), NOT_VEGETATION, result)
             done += len(result)
             progress(0.1 + 0.9 * done / tiler.count)
         if resume:
             shutil.rmtree(resume, ignore_errors=True)
-        return Classified(steps, terrain, has_ground)
+        return Classified(steps, scan, terrain, has_ground)
 
 
 def _classify_tile(
-    model: ModelFile, device: str, passes: int, resume: str, tile: tuple[Array, int]
+    model: ModelFile,
+    device: str,
+    quality: ScanQuality,
+    passes: int,
+    resume: str,
+    tile: tuple[Array, int],
 ) -> NDArray[np.uint8]:
     """`resume` is text, since a Windows path cannot be sent to a worker on Linux. It is no use there."""
     (xyz, own), folder = tile, Path(resume)
     # Named by its content, so a result is only ever reused for the very same points.
     saved = (
-        folder / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}"
+        folder / f"{hashlib.sha256(xyz.data).hexdigest()}-{passes}-{quality.noise:.5f}"
         if folder.is_absolute()
         else None
     )
     if saved and saved.is_file() and saved.stat().st_size == own:
         log.info("A tile of an interrupted run is reused.")
         return np.fromfile(saved, np.uint8)
-    steps = (_wood_probability(model, device, xyz, passes)[:own] * STEPS).astype(np.uint8)
+    steps = (_wood_probability(model, device, xyz, quality, passes)[:own] * STEPS).astype(np.uint8)
     if saved:
         with suppress(OSError):  # it is only a saving of time
             saved.parent.mkdir(parents=True, exist_ok=True)
@@ -166,7 +186,7 @@ def _classify_tile(
 
 
 def _wood_probability(
-    model: ModelFile, device: str, xyz: Array, passes: int
+    model: ModelFile, device: str, xyz: Array, quality: ScanQuality, passes: int
 ) -> NDArray[np.float32]:
     from torch import OutOfMemoryError
 
@@ -175,9 +195,9 @@ def _wood_probability(
     from ..models.randlanet.storage import to_network
 
     with suppress(OutOfMemoryError):  # only a GPU raises it
-        return wood_probability(to_network(model).to(choose_device(device)), xyz, passes)
+        return wood_probability(to_network(model).to(choose_device(device)), xyz, quality, passes)
     log.warning("The GPU has too little free memory, so a tile runs on the CPU. Lower TILE_POINTS.")
-    return wood_probability(to_network(model), xyz, passes)
+    return wood_probability(to_network(model), xyz, quality, passes)
 
 
 def _resume_folder(root: Path, cloud: Cloud, model: ModelFile) -> Path:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _ADDED = (
     laspy.ExtraBytesParams("wood", "u1", "0 leaf, 1 wood, 255 neither"),
-    laspy.ExtraBytesParams("wood_prob", "f4", "Probability of wood"),
+    laspy.ExtraBytesParams("wood_prob", "f4", "Probability of wood", no_data=[np.nan]),
 )
 
 
@@ -84,5 +84,5 @@ def _labelled(
         rows = slice(start, start := start + len(chunk.xyz))
         records = conform(chunk.records, header)
         records["wood"] = classified.labels(threshold, rows)
-        records["wood_prob"] = classified.probabilities(rows, missing=0)
+        records["wood_prob"] = classified.probabilities(rows)
         yield chunk, records

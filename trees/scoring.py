@@ -84,7 +84,7 @@ def confusion_matrix(truth: Integers, predicted: Integers) -> Integers:
 
 
 def scores(confusion: Integers) -> dict[str, float | None]:
-    """None where a score has no points. mIoU is over the classes in the truth or the prediction."""
+    """None where a score has no points. mIoU is over the classes that are in the truth."""
 
     def percent(part: int, whole: int) -> float | None:
         return float(100 * part / whole) if whole else None
@@ -95,7 +95,7 @@ def scores(confusion: Integers) -> dict[str, float | None]:
         called = confusion[:, label].sum()
         result[f"{name}_precision"] = percent(right, called)
         result[f"{name}_recall"] = percent(right, true)
-        result[f"{name}_iou"] = percent(right, true + called - right)
+        result[f"{name}_iou"] = percent(right, true + called - right) if true else None
     overlaps = [iou for iou in (result["leaf_iou"], result["wood_iou"]) if iou is not None]
     return {
         "miou": float(np.mean(overlaps)) if overlaps else None,

@@ -12,9 +12,9 @@ from ..compute.progress import Progress
 from ..messages import PhytomassError, log
 from ..models.device import announce_device, choose_device
 from ..models.files import ModelFile
-from ..models.randlanet.architecture import PAPER, Architecture
+from ..models.randlanet.architecture import COMPACT, PAPER, Architecture
 from ..models.randlanet.network import RandLANet
-from ..models.randlanet.patches import LabelledCloud, thinned
+from ..models.randlanet.patches import LabelledCloud, labelled_cloud
 from ..models.randlanet.storage import load_leaf_wood_model, to_model_file, to_network
 from ..models.randlanet.training import Recipe, paper_recipe, train
 from .classifier import Classifier, already_loaded
@@ -67,7 +67,7 @@ def train_leaf_wood(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(plan.seed)
         start = load_leaf_wood_model(plan.model) if plan.model or plan.start == "bundled" else None
-        preset = PAPER if plan.start == "paper" else Architecture()
+        preset = PAPER if plan.start == "paper" else COMPACT
         network = to_network(start) if start else RandLANet(preset)
         announce_device("RandLA-Net", plan.device)
         network.to(choose_device(plan.device))
@@ -103,8 +103,7 @@ def train_leaf_wood(
 
 
 def _training_clouds(trees: Sequence[LabelledTree], sizes: Architecture) -> list[LabelledCloud]:
-    grid = sizes.grid / (1 if sizes.patch else 2)
-    clouds = [thinned(LabelledCloud(t.xyz.astype(np.float32), t.labels), grid) for t in trees]
+    clouds = [labelled_cloud(tree.xyz, tree.labels, sizes) for tree in trees]
     for label, name in enumerate(("leaf", "wood")):
         if not any((cloud.labels == label).any() for cloud in clouds):
             raise PhytomassError(
@@ -121,7 +120,7 @@ def _recipe(
         return paper_recipe(clouds, steps, sizes.patch, plan.seed)
     if from_scratch:
         return Recipe(plan.steps or 4000, seed=plan.seed)
-    return Recipe(plan.steps or 1000, learning_rate=1.5e-3, seed=plan.seed)
+    return Recipe(plan.steps or 1000, learning_rate=1.5e-3, settle_at=0, seed=plan.seed)
 
 
 def _mious(

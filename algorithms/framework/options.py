@@ -178,7 +178,17 @@ class ReadsLabels(ReadsClouds):
     label_field: str | None = declare(
         Kind.TEXT,
         "Label dimension",
-        "The dimension that holds 0 for leaf and 1 for wood. By default it is `label`, or the "
-        "fourth column of a text file with no header.",
+        "The dimension that holds the labels. By default it is `label`, `scalar_label` or the "
+        "fourth column of a text file with no header. A pair of files such as oak_leaf.txt and "
+        "oak_wood.txt is one tree, and needs none.",
+    )
+    leaf_labels: tuple[float, ...] | None = declare(
+        Kind.NUMBERS,
+        "Values that mean leaf",
+        "Such as 3,4,5. By default 0 is leaf and 1 is wood. If the cloud has no label dimension, "
+        "these are classification codes.",
+    )
+    wood_labels: tuple[float, ...] | None = declare(
+        Kind.NUMBERS, "Values that mean wood", "Points with any other value are left out."
     )
     device: str = device_option()

@@ -32,6 +32,7 @@ class Kind(Enum):
     TEXT = "text"
     CRS = "CRS"
     NUMBER = "number"
+    NUMBERS = "list of numbers"
     INTEGER = "whole number"
     FLAG = "yes or no"
     CHOICE = "choice"
@@ -47,7 +48,7 @@ class Kind(Enum):
 
 CLOUDS, TABLES = (Kind.CLOUD, Kind.SCAN), (Kind.LAYER, Kind.LAYERS, Kind.TABLE)
 INPUTS = (*CLOUDS, *TABLES, Kind.FILE, Kind.MODEL)
-LISTS = (Kind.LAYERS, Kind.FIELDS, Kind.CHOICES)
+LISTS = (Kind.LAYERS, Kind.FIELDS, Kind.NUMBERS, Kind.CHOICES)
 SUFFIXES = {
     Kind.NEW_LAYER: (".gpkg", ".csv", ".geojson", ".shp", ".fgb"),
     Kind.NEW_RASTER: (".tif", ".tiff"),
@@ -68,6 +69,7 @@ class Parameter:
     unit: str = ""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     choices: tuple[str, ...] = ()
+    more_suffixes: tuple[str, ...] = ()  # that an output may have, besides those of its kind
     style: str = ""  # how QGIS draws an output
     name: str = ""  # filled in from the field
 
@@ -112,13 +114,14 @@ class Parameter:
             if not isinstance(value, (str, os.PathLike)):
                 return self._parse_object(value)
             path = Path(value).expanduser()
-            if kind in SUFFIXES and path.suffix.lower() not in SUFFIXES[kind] and not path.is_dir():
-                endings = ", ".join(filter(None, SUFFIXES[kind]))
+            suffixes = (*SUFFIXES.get(kind, ()), *self.more_suffixes)
+            if suffixes and path.suffix.lower() not in suffixes and not path.is_dir():
+                endings = ", ".join(filter(None, suffixes))
                 raise PhytomassError(
                     f"{self.key} is {path.name!r}; it must end in one of {endings}."
                 )
             return path
-        if kind in (Kind.NUMBER, Kind.INTEGER):
+        if kind in (Kind.NUMBER, Kind.NUMBERS, Kind.INTEGER):
             return self._parse_number(value)
         if kind is Kind.FLAG:
             if str(value).lower() not in ("true", "false", "1", "0"):

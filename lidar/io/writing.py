@@ -1,11 +1,12 @@
-"""Write clouds as LAS, LAZ or COPC, or keep them in memory."""
+"""Write clouds as LAS, LAZ, COPC, PLY or text, or keep them in memory."""
 
 import copy
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import laspy
 import laszip
@@ -17,7 +18,7 @@ from ...compute.threads import interruptible
 from ...messages import PhytomassError
 from .las import laz_backend
 from .literal_paths import plain_input, plain_output
-from .other_formats import require_pdal
+from .other_formats import TEXT_SUFFIXES, require_pdal
 
 Write = Callable[[NDArray[Any]], None]  # takes records in the layout of the header
 
@@ -37,18 +38,38 @@ def _needs_laszip(header: laspy.LasHeader) -> bool:
 
 @contextmanager
 def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[Write]:
-    is_copc = path.name.lower().endswith(".copc.laz")
-    pdal = require_pdal("Writing COPC") if is_copc else None
-    plain = path.with_name("unindexed.laz") if is_copc else path
+    """Text and PLY hold only the coordinates."""
+    name = path.name.lower()
+    if name.endswith(TEXT_SUFFIXES):
+        with path.open("w") as text:
+            yield partial(_write_text, text, header)
+    elif name.endswith((".copc.laz", ".ply")):
+        pdal, plain = require_pdal(f"Writing {path.name}"), path.with_name("unconverted.laz")
+        with _las_writer(plain, header) as write:
+            yield write
+        _convert(pdal, plain, path, header)
+        plain.unlink()
+    else:
+        with _las_writer(path, header) as write:
+            yield write
+
+
+def _write_text(text: TextIO, header: laspy.LasHeader, records: NDArray[Any]) -> None:
+    xyz = np.c_[records["X"], records["Y"], records["Z"]] * header.scales + header.offsets
+    np.savetxt(text, xyz, f"%.{max(int(np.ceil(-np.log10(header.scales.min()))), 3)}f")
+
+
+@contextmanager
+def _las_writer(path: Path, header: laspy.LasHeader) -> Iterator[Write]:
     _claim_no_extremes(header)
-    by_laszip = _needs_laszip(header) and plain.suffix.lower() == ".laz"
+    by_laszip = _needs_laszip(header) and path.suffix.lower() == ".laz"
     backend = laspy.LazBackend.Laszip if by_laszip else laz_backend()
     try:
         with laspy.open(
-            plain,
+            path,
             "w",
             header=header,
-            do_compress=plain.suffix.lower() == ".laz",
+            do_compress=path.suffix.lower() == ".laz",
             laz_backend=backend,
             encoding_errors="replace",
         ) as writer:
@@ -59,9 +80,6 @@ def cloud_writer(path: Path, header: laspy.LasHeader) -> Iterator[Write]:
                 writer.write_evlrs(header.evlrs)
     except (lazrs.LazrsError, laszip.LaszipError) as error:  # they hide the system's own error
         raise PhytomassError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
-    if pdal:
-        _write_copc(pdal, plain, path, header)
-        plain.unlink()
 
 
 def _as_las_data(header: laspy.LasHeader, records: NDArray[Any]) -> laspy.LasData:
@@ -104,15 +122,20 @@ class CloudOutput:
         return folder / (name + ending)
 
 
-def _write_copc(pdal: Any, plain: Path, path: Path, header: laspy.LasHeader) -> None:
+def _convert(pdal: Any, plain: Path, path: Path, header: laspy.LasHeader) -> None:
     with plain_input(plain) as source, plain_output(path) as target:
         # Before LAS 1.4, PDAL reads the extra dimensions only if it is told to.
         reader = pdal.Reader.las(str(source), use_eb_vlr=header.version.minor < 4)
-        writer = pdal.Writer.copc(str(target), forward="all", extra_dims="all")
+        if path.suffix.lower() == ".ply":
+            writer = pdal.Writer.ply(
+                str(target), storage_mode="little endian", dims="X,Y,Z", sized_types=False
+            )
+        else:
+            writer = pdal.Writer.copc(str(target), forward="all", extra_dims="all")
         try:
             interruptible((reader | writer).execute)
         except RuntimeError as error:
-            raise PhytomassError(f"Cannot write {path.name} as COPC: {error}") from error
+            raise PhytomassError(f"Cannot write {path.name}: {error}") from error
 
 
 def file_names(ids: Sequence[str]) -> list[str]:

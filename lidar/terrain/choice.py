@@ -38,7 +38,7 @@ class Ground:
 
 def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = True) -> Terrain:
     """For heights that are measured: it says where it is a guess, and gives buildings no height."""
-    scan, zero = _finished(cloud, cells), -cloud.frame.origin[2] * cloud.frame.units[2]
+    scan, zero = finished_scan(cloud, cells), -cloud.frame.origin[2] * cloud.frame.units[2]
     if ground.source == "class2" and not len(scan.ground):
         raise PhytomassError(f"GROUND is class2, but {cloud.name} has no point of class 2.")
     if ground.is_zero:
@@ -78,14 +78,13 @@ def read_terrain(cloud: Cloud, sample: int = SAMPLE, progress: Progress = no_pro
     return build_terrain(cloud, cells, Ground())
 
 
-def lowest_terrain(cloud: Cloud, cells: Cells) -> Terrain:
+def lowest_terrain(scan: Scan) -> Terrain:
     """Through class 2 and whatever else is lowest, for telling plants from the ground under them."""
-    scan = _finished(cloud, cells)
     soil, name = checked_soil(scan, open_floor(scan))
-    return Terrain(cells, soil.surface.planes(cells.centres), name)
+    return Terrain(scan.cells, soil.surface.planes(scan.cells.centres), name)
 
 
-def _finished(cloud: Cloud, cells: Cells) -> Scan:
+def finished_scan(cloud: Cloud, cells: Cells) -> Scan:
     if not cells.count:
         cause = "has no value" if cloud.pixel else "is withheld or classed as noise"
         raise PhytomassError(f"Every point of {cloud.name} {cause}.")

@@ -12,6 +12,7 @@ from ...compute.threads import map_on_threads
 from ..device import Backend, backend_for, one_torch_thread
 from .network import RandLANet
 from .pyramid import as_patch, build_levels, levels_for
+from .scan_quality import ScanQuality
 from .thinning import Voxels, thin, thin_with_torch
 
 POINT_BYTES = 600  # what a GPU holds for each point of a tile, besides the batch in hand
@@ -19,16 +20,21 @@ _HOST = torch.device("cpu")
 
 
 def wood_probability(
-    network: RandLANet, xyz: NDArray[np.float64], passes: int = 1, backend: Backend | None = None
+    network: RandLANet,
+    xyz: NDArray[np.float64],
+    quality: ScanQuality,
+    passes: int = 1,
+    backend: Backend | None = None,
 ) -> NDArray[np.float32]:
     """`xyz` is (n, 3) in metres, Z up. Each further pass averages in another bearing and sample.
 
     Without a `backend`, it follows the device. Giving torch's on the CPU runs there the very
     operations that a GPU would.
     """
-    predictor = _Predictor(
-        network.eval(), backend or backend_for(network.device, POINT_BYTES * len(xyz))
-    )
+    backend = backend or backend_for(network.device, POINT_BYTES * len(xyz))
+    zoom = quality.zoom(network.architecture.least_size)
+    predictor = _Predictor(network.eval(), backend, quality.noise * zoom)
+    xyz = xyz * zoom if zoom > 1 else xyz
     with one_torch_thread():
         if network.architecture.patch:
             voxels = predictor.thin(xyz).to(_HOST)
@@ -38,8 +44,8 @@ def wood_probability(
 
 
 class _Predictor:
-    def __init__(self, network: RandLANet, backend: Backend) -> None:
-        self.network, self.backend = network, backend
+    def __init__(self, network: RandLANet, backend: Backend, noise: float) -> None:
+        self.network, self.backend, self.noise = network, backend, noise
         # Apple's GPUs lack the float64 that geometry needs, so there the kernels do it.
         self._on_device = not backend.uses_kernels and network.device.type != "mps"
 
@@ -56,9 +62,9 @@ class _Predictor:
         """For each point that the voxels were made from."""
         network, device = self.network, self.network.device
         if self._on_device:
-            levels = build_levels(voxels.to(device), network.architecture, self.backend)
+            levels = build_levels(voxels.to(device), network.architecture, self.noise, self.backend)
         else:
-            levels = levels_for(device, voxels, network.architecture, self.backend)
+            levels = levels_for(device, voxels, network.architecture, self.noise, self.backend)
         logits = None
         # Not for the paper's preset: float16 would round its coordinates to a centimetre or more.
         if self._on_device and not network.architecture.patch:

@@ -19,7 +19,7 @@ _CHANNEL_BYTES, _CODE_BYTES = 16, 160  # the most that torch holds for each neig
 
 
 class Unit(nn.Module):
-    """A linear layer, batch normalisation and a leaky ReLU; one product when not training."""
+    """A linear layer, batch normalisation and a leaky ReLU; one product once its statistics are set."""
 
     def __init__(self, inputs: int, outputs: int, *, activate: bool = True) -> None:
         super().__init__()
@@ -29,15 +29,21 @@ class Unit(nn.Module):
 
     def train(self, mode: bool = True) -> "Unit":
         if not mode:
-            norm: Any = self.norm
             with torch.no_grad():
-                gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
-                weight = (self.linear.weight.T * gain).contiguous()
-                self.folded = (norm.bias - norm.running_mean * gain, weight)
+                self.folded = self._fold()
         return super().train(mode)
 
+    def _fold(self) -> tuple[Tensor, Tensor]:
+        norm: Any = self.norm
+        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        return norm.bias - norm.running_mean * gain, (self.linear.weight.T * gain).contiguous()
+
     def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(self.linear(x)) if self.training else self.folded[0].addmm(x, self.folded[1])
+        if self.norm.training:
+            x = self.norm(self.linear(x))
+        else:
+            bias, weight = self._fold() if self.training else self.folded
+            x = bias.addmm(x, weight)
         return functional.leaky_relu_(x, SLOPE) if self.activate else x
 
 

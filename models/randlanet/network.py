@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from .architecture import Architecture
 from .layers import AbsolutePooling, RelativePooling, Unit, by_blocks
-from .pyramid import Level
+from .pyramid import NOISE_FEATURES, Level
 from .shape import SHAPE_FEATURES
 
 
@@ -22,7 +22,8 @@ class Encoder(nn.Module):
         self.pool2: AbsolutePooling | RelativePooling
         # The paper's network has features at the first level only.
         if not (architecture.patch and inputs):
-            self.stem = Unit(3 if architecture.patch else SHAPE_FEATURES, architecture.stem)
+            features = SHAPE_FEATURES + NOISE_FEATURES * architecture.knows_noise
+            self.stem = Unit(3 if architecture.patch else features, architecture.stem)
             inputs += architecture.stem
         self.mlp1 = Unit(inputs, width // 2)
         if architecture.patch:

@@ -15,10 +15,12 @@ from ...compute.neighbours import MortonTree
 from ..device import KERNELS, Backend
 from .architecture import Architecture
 from .box_tree import BoxTree
-from .shape import describe, describe_with_torch
+from .scan_quality import NOISE_RANGE
+from .shape import SCALE, describe, describe_with_torch
 from .thinning import Voxels
 
 NEIGHBOURS = 16
+NOISE_FEATURES = 2
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,9 @@ class Level:
 
 
 def build_levels(
-    voxels: Voxels, architecture: Architecture, backend: Backend = KERNELS
+    voxels: Voxels, architecture: Architecture, noise: float | Tensor, backend: Backend = KERNELS
 ) -> list[Level]:
-    """The kernels work on the CPU, and torch on the voxels' device."""
+    """`noise` is the scan's, or each voxel's. The kernels work on the CPU, and torch on any device."""
     make_tree: Any = MortonTree
     shapes_of, device = describe, voxels.centres.device
     if not backend.uses_kernels:
@@ -46,6 +48,7 @@ def build_levels(
         shapes_of = partial(describe_with_torch, memory_budget=backend.memory_budget)
     xyz, codes, random_keys = voxels.centres, voxels.codes, voxels.random_keys
     tree, share, levels = make_tree(xyz, codes), 1.0, []
+    noise = torch.as_tensor(noise).to(xyz).clamp(*NOISE_RANGE).expand(len(xyz))
     for ratio in architecture.ratios:
         share /= ratio
         kept = (random_keys <= random_keys.min().clamp(min=share)).nonzero()[:, 0]
@@ -53,7 +56,11 @@ def build_levels(
         if len(xyz) < NEIGHBOURS:
             neighbours = neighbours.repeat(1, NEIGHBOURS)[:, :NEIGHBOURS].contiguous()
         frames, features = as_frames(xyz) if architecture.patch else shapes_of(xyz, neighbours)
-        xyz, codes, random_keys = (part.index_select(0, kept) for part in (xyz, codes, random_keys))
+        if architecture.knows_noise:
+            features = _with_noise(features, frames[:, SCALE], noise)
+        xyz, codes, random_keys, noise = (
+            part.index_select(0, kept) for part in (xyz, codes, random_keys, noise)
+        )
         coarser = make_tree(xyz, codes)
         parents = torch.as_tensor(coarser.nearest(tree, 1)[:, 0], device=device)
         levels.append(Level(neighbours, frames, features, kept, parents, backend))
@@ -61,11 +68,20 @@ def build_levels(
     return levels
 
 
+def _with_noise(features: Tensor, inverse_reach: Tensor, noise: Tensor) -> Tensor:
+    """The noise itself, and as a share of the neighbourhood."""
+    return torch.column_stack([features, (noise * 100).log(), (noise * inverse_reach).clamp(max=2)])
+
+
 def levels_for(
-    device: torch.device, voxels: Voxels, architecture: Architecture, backend: Backend
+    device: torch.device,
+    voxels: Voxels,
+    architecture: Architecture,
+    noise: float | Tensor,
+    backend: Backend,
 ) -> list[Level]:
     """Built by the kernels, then sent to the network's device."""
-    return [level.to(device, backend) for level in build_levels(voxels, architecture)]
+    return [level.to(device, backend) for level in build_levels(voxels, architecture, noise)]
 
 
 def as_frames(xyz: Tensor) -> tuple[Tensor, Tensor]:

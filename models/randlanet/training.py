@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from ..device import backend_for, one_torch_thread
 from .architecture import LEAF, UNLABELLED, WOOD
 from .network import RandLANet
-from .patches import Augmentation, LabelledCloud, draw_batch
+from .optimiser import Muon
+from .patches import Augmentation, Batch, LabelledCloud, draw_batch
 from .pyramid import as_patch, levels_for
 from .thinning import thin
 
@@ -24,9 +25,20 @@ class Recipe:
     weight_decay: float = 0.05
     wood_weight: float = 1.1
     lovasz_weight: float = 0.5
-    decay: float | None = None  # of the learning rate at each step; None for a cosine
+    decay: float | None = (
+        None  # of the learning rate at each step; None holds it, then ramps it to 0
+    )
+    muon: bool = True  # for the weight matrices; AdamW takes the rest
+    # From this share of the steps on, normalisation keeps its statistics. A batch has few patches,
+    # each of another scanner, so its own statistics differ from those that inference uses.
+    settle_at: float = 0.3
     seed: int = 0
     augmentation: Augmentation = field(default_factory=Augmentation)
+
+    def rate_at(self, step: int) -> float:
+        if self.decay is not None:
+            return self.learning_rate * self.decay**step
+        return self.learning_rate * min((step + 1) / 50, 1, (1 - step / self.steps) / 0.7)
 
 
 def paper_recipe(clouds: Sequence[LabelledCloud], steps: int, patch: int, seed: int) -> Recipe:
@@ -41,8 +53,12 @@ def paper_recipe(clouds: Sequence[LabelledCloud], steps: int, patch: int, seed: 
         wood_weight=leaf / wood,
         lovasz_weight=0,
         decay=0.9886 ** (1 / len(clouds)),
+        muon=False,
+        settle_at=1,
         seed=seed,
-        augmentation=Augmentation(patch, patches=1, most_thinning=1, scale=(0.9, 1.1), tilt=0),
+        augmentation=Augmentation(
+            patch, patches=1, most_thinning=1, scale=(0.9, 1.1), tilt=0, mobile_share=0
+        ),
     )
 
 
@@ -57,41 +73,59 @@ def train(
 
     With a `checkpoint`, an interrupted run goes on from it to the same result.
     """
-    architecture, backend = network.architecture, backend_for(network.device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=recipe.weight_decay, fused=True
-    )
-    first = 0
+    optimisers, first = _optimisers(network, recipe), 0
     if checkpoint and checkpoint.exists():
         first, weights, moments = torch.load(checkpoint, weights_only=True)
         network.load_state_dict(weights)
-        optimiser.load_state_dict(moments)
+        for optimiser, state in zip(optimisers, moments, strict=True):
+            optimiser.load_state_dict(state)
+    norms = [module for module in network.train().modules() if isinstance(module, nn.BatchNorm1d)]
     with one_torch_thread():
         for step in range(first, recipe.steps):
-            lr_factor = min((step + 1) / 50, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
-            lr_factor = lr_factor if recipe.decay is None else recipe.decay**step
-            optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * lr_factor)
+            for norm in norms:
+                norm.train(step < recipe.settle_at * recipe.steps)
             rng = np.random.default_rng([recipe.seed, step])
-            xyz, labels = draw_batch(clouds, recipe.augmentation, rng)
-            voxels = thin(xyz, architecture.grid)
-            rows = voxels.of_point
-            if architecture.patch:
-                voxels = as_patch(voxels, np.arange(len(voxels.codes)), architecture.patch, rng)
-                rows = voxels.of_point[rows]
-            known, device = labels != UNLABELLED, network.device
-            levels = levels_for(device, voxels, architecture, backend)
-            logits = network.train().wood_logits(levels)
-            logits = logits.index_select(0, rows[torch.from_numpy(known)].to(device))
-            loss = _loss(logits, torch.from_numpy(labels[known]).to(logits), recipe)
-            optimiser.zero_grad()
+            loss = _loss(
+                *_predict(network, draw_batch(clouds, recipe.augmentation, rng), rng), recipe
+            )
+            network.zero_grad()
             loss.backward()
-            optimiser.step()
+            nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
+                optimiser.step()
             after_step(step + 1, loss.item())
             if checkpoint and (step % 500 == 499 or step + 1 == recipe.steps):
                 aside = checkpoint.with_suffix(".partial")
-                torch.save((step + 1, network.state_dict(), optimiser.state_dict()), aside)
+                moments = [optimiser.state_dict() for optimiser in optimisers]
+                torch.save((step + 1, network.state_dict(), moments), aside)
                 aside.replace(checkpoint)
     network.eval()
+
+
+def _optimisers(network: RandLANet, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    matrices, others = list[Tensor](), list[Tensor]()
+    for weights in network.parameters():
+        is_matrix = weights.dim() == 2 and min(weights.shape) > 1
+        (matrices if recipe.muon and is_matrix else others).append(weights)
+    adam = torch.optim.AdamW(others, weight_decay=recipe.weight_decay, fused=True)
+    return [adam, Muon(matrices, recipe.weight_decay)] if matrices else [adam]
+
+
+def _predict(network: RandLANet, batch: Batch, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """The logits of wood for the labelled points, and their labels."""
+    architecture, device = network.architecture, network.device
+    voxels = thin(batch.xyz, architecture.grid)
+    rows = voxels.of_point
+    if architecture.patch:
+        voxels = as_patch(voxels, np.arange(len(voxels.codes)), architecture.patch, rng)
+        rows = voxels.of_point[rows]
+    noise = np.zeros(len(voxels.codes))
+    noise[rows.numpy()] = batch.noise
+    levels = levels_for(device, voxels, architecture, torch.from_numpy(noise), backend_for(device))
+    known = batch.labels != UNLABELLED
+    logits = network.wood_logits(levels).index_select(0, rows[torch.from_numpy(known)].to(device))
+    return logits, torch.from_numpy(batch.labels[known]).to(logits)
 
 
 def _loss(logits: Tensor, wood: Tensor, recipe: Recipe) -> Tensor:
