@@ -47,12 +47,12 @@ def sampledata(
     output: _Path | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
-    """Writes a simulated wheat trial and a simulated tree, to try the other algorithms on.
+    """Writes a simulated wheat trial, tree and stand, to try the other algorithms on.
 
     `trial.laz` is a drone's scan. `plots.gpkg` has each plot's true mass in `true_agb`, and in
     `cut_agb` a measured one for two plots in three; `cuts.csv` holds the same cuts as a field
     book. `corners.gpkg` has the trial's corners. `tree.laz` is a terrestrial scan with the true
-    `label`.
+    `label`, and `stand.laz` one of six trees with their `true_tree` as well.
 
     Keys:
         ranges: Ranges. How many plots lie end to end. Default: 4.
@@ -584,8 +584,9 @@ def leafwood(
 
     It takes single trees or whole stands of any size. Every point comes back in order with all
     its attributes and two more: `wood` (0 leaf, 1 wood, 255 not vegetation) and `wood_prob`.
-    Points that are classed as ground or noise get 255, and in an unclassified stand the ground
-    is found. The files of a folder are classed one by one, into a folder.
+    Points that are classed as ground or noise get 255 and NaN, and in an unclassified stand the
+    ground is found. One model serves tripod, handheld and drone scans. The files of a folder
+    are classed one by one, into a folder.
 
     Keys:
         input: Point cloud. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; or
@@ -593,8 +594,8 @@ def leafwood(
         model: Model. A model from `trainleafwood`, or an Open3D-ML checkpoint. By default the
             bundled model is used.
         tree_field: Tree id dimension. The dimension of the cloud that says which tree each
-            point belongs to. SUMMARY and WOOD are split by it. Without it, each file is taken
-            to be one tree.
+            point belongs to. SUMMARY and WOOD are split by it. Without it, SUMMARY finds the
+            trees itself.
         crs: Cloud CRS. Set this if the cloud states no CRS, or a wrong one.
         units: Cloud units. The unit of the cloud's coordinates. By default it is that of its
             CRS, or metres if it has none. Choices: m, cm, mm, ft, us-ft.
@@ -614,11 +615,11 @@ def leafwood(
             tiles or plots.
         output: Leaf and wood. A LAS or LAZ file. One that ends in .copc.laz opens at once in
             QGIS, but its points are in another order.
-        wood: Wood only. The wood points alone, for tools that measure volume. With several
-            trees, it is a folder with a file for each.
+        wood: Wood only. The wood points alone, for other tools: LAS or LAZ, text for TreeQSM
+            (.txt or .xyz), or .ply for raycloudtools. With several trees, it is a folder with a
+            file for each.
         raster: Height and wood share. A raster of the scan from above, with a band for each.
-        summary: Trees. Each tree's crown outline, height, stem diameter at 1.3 m and wood
-            share.
+        summary: Trees. Each tree's crown outline and measures, as `treemass` gives them.
 
     Returns a dict of:
         output: Its path or, if none was given, the result itself.
@@ -626,10 +627,88 @@ def leafwood(
         wood_share: Wood's share of the vegetation points.
     """
 
+def treemass(
+    *,
+    input: _Cloud,
+    tree_field: str | None = None,
+    species: str | None = None,
+    wood_density: float | None = None,
+    table: _Table | None = None,
+    plots: _Table | None = None,
+    model: _Path | ModelFile | None = None,
+    crs: str | int | CRS | None = None,
+    units: Literal["m", "cm", "mm", "ft", "us-ft"] | None = None,
+    merge: bool = False,
+    tile_points: int = 2400000,
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    scheduler: str | None = None,
+    output: _Path | None = None,
+    crowns: _Path | None = None,
+    cloud: _Path | None = None,
+    totals: _Path | None = None,
+    cylinders: _Path | None = None,
+    mesh: _Path | None = None,
+    wood: _Path | None = None,
+    report: _Path | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> dict[str, Any]:
+    """Finds each tree in a terrestrial scan, and gives its diameter, height, wood volume and mass.
+
+    It takes a raw stand, with or without its ground, or a folder of single trees. The volume is
+    that of a cylinder model of the tree's wood. The mass needs a wood density, or a species to
+    look one up by. A value that the scan cannot settle is NULL, and `status` says why.
+
+    Keys:
+        input: Point cloud. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; or
+            a folder of them.
+        tree_field: Tree id dimension. The dimension of the cloud that says which tree each
+            point belongs to. Without it, the trees are found.
+        species: Species. A scientific name, such as Fagus sylvatica, for every tree that TABLE
+            does not name.
+        wood_density: Wood density (kg/m³). Oven-dry mass over fresh volume, for every tree that
+            has none by its species. A value under 2 is taken as g/cm³.
+        table: Inventory. Each tree's `species` or `wood_density`. It is joined by place, from
+            points or columns `x` and `y`; or by a column `tree`, which holds the ids of
+            TREE_FIELD or the files' names.
+        plots: Plots. Polygons for TOTALS, in any CRS. With them, the files of a folder are
+            tiles of one scan.
+        model: Model. A model from `trainleafwood`, or an Open3D-ML checkpoint. By default the
+            bundled model is used.
+        crs: Cloud CRS. Set this if the cloud states no CRS, or a wrong one.
+        units: Cloud units. The unit of the cloud's coordinates. By default it is that of its
+            CRS, or metres if it has none. Choices: m, cm, mm, ft, us-ft.
+        merge: Merge overlapping files. Join files that cover much the same ground, such as scan
+            stations or flight strips. Default: false.
+        tile_points: Points in a tile. A larger cloud is classed in tiles. Each million points
+            in a tile take about 0.7 GB of memory. Default: 2400000.
+        device: Device. Where the network runs; auto takes a CUDA GPU if there is one. Choices:
+            auto, cpu, cuda, mps. Default: auto.
+        scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
+            tiles or plots.
+        output: Trees. A point at each stem.
+        crowns: Crowns. Each crown's outline, with the same fields.
+        cloud: Points by tree. Every point, in order, with `wood`, `wood_prob` and `tree`, which
+            is 0 for none.
+        totals: Totals. PLOTS with their stems, basal area, volume and mass on a hectare.
+        cylinders: Cylinders. Every tree's cylinders in metres, with TreeQSM's columns.
+        mesh: Mesh. The same, with an object for each tree.
+        wood: Wood only. The wood points alone, for other tools: LAS or LAZ, text for TreeQSM
+            (.txt or .xyz), or .ply for raycloudtools. With several trees, it is a folder with a
+            file for each.
+        report: Report. Each tree's model over its points, the doubtful ones first.
+
+    Returns a dict of:
+        output: Its path or, if none was given, the result itself.
+        trees: Trees.
+        measured: Trees with a volume.
+    """
+
 def trainleafwood(
     *,
     input: _Cloud,
     label_field: str | None = None,
+    leaf_labels: float | str | Sequence[float] | None = None,
+    wood_labels: float | str | Sequence[float] | None = None,
     model: _Path | ModelFile | None = None,
     steps: int | None = None,
     crs: str | int | CRS | None = None,
@@ -644,15 +723,19 @@ def trainleafwood(
     report: _Path | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
-    """Fine-tunes RandLA-Net on your own labelled trees, one to a file, or trains it from scratch.
+    """Fine-tunes RandLA-Net on your own labelled trees, or trains it from scratch.
 
     Some trees are held out of training, and the report scores them before and after.
 
     Keys:
         input: Point cloud. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; or
             a folder of them.
-        label_field: Label dimension. The dimension that holds 0 for leaf and 1 for wood. By
-            default it is `label`, or the fourth column of a text file with no header.
+        label_field: Label dimension. The dimension that holds the labels. By default it is
+            `label`, `scalar_label` or the fourth column of a text file with no header. A pair
+            of files such as oak_leaf.txt and oak_wood.txt is one tree, and needs none.
+        leaf_labels: Values that mean leaf. Such as 3,4,5. By default 0 is leaf and 1 is wood.
+            If the cloud has no label dimension, these are classification codes.
+        wood_labels: Values that mean wood. Points with any other value are left out.
         model: Model to start from. A Phytomass model or an Open3D-ML checkpoint. If there is
             none, START decides.
         steps: Steps. How long to train. By default it is 1,000 steps to fine-tune, 4,000 from
@@ -668,8 +751,8 @@ def trainleafwood(
             random weights, in our small network or the paper's large one. Choices: bundled,
             compact, paper. Default: bundled.
         validation: Held-out trees. Labelled trees to score the model on. By default, a share of
-            INPUT's files is held out for that.
-        hold_out: Share held out. The share of INPUT's files that is kept out of training. With
+            INPUT's trees is held out for that.
+        hold_out: Share held out. The share of INPUT's trees that is kept out of training. With
             0, all are trained on and there is no score. Default: 0.25.
         seed: Seed. The same seed gives the same result. Default: 0.
         output: Model. A .safetensors file to give to `leafwood`.
@@ -685,6 +768,8 @@ def scoreleafwood(
     *,
     input: _Cloud,
     label_field: str | None = None,
+    leaf_labels: float | str | Sequence[float] | None = None,
+    wood_labels: float | str | Sequence[float] | None = None,
     model: _Path | ModelFile | None = None,
     crs: str | int | CRS | None = None,
     units: Literal["m", "cm", "mm", "ft", "us-ft"] | None = None,
@@ -703,8 +788,12 @@ def scoreleafwood(
     Keys:
         input: Point cloud. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX, .npy or text; or
             a folder of them.
-        label_field: Label dimension. The dimension that holds 0 for leaf and 1 for wood. By
-            default it is `label`, or the fourth column of a text file with no header.
+        label_field: Label dimension. The dimension that holds the labels. By default it is
+            `label`, `scalar_label` or the fourth column of a text file with no header. A pair
+            of files such as oak_leaf.txt and oak_wood.txt is one tree, and needs none.
+        leaf_labels: Values that mean leaf. Such as 3,4,5. By default 0 is leaf and 1 is wood.
+            If the cloud has no label dimension, these are classification codes.
+        wood_labels: Values that mean wood. Points with any other value are left out.
         model: Model. A Phytomass model or an Open3D-ML checkpoint. By default the bundled model
             is scored.
         crs: Cloud CRS. Set this if the cloud states no CRS, or a wrong one.

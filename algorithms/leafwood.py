@@ -4,9 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..trees.defaults import THRESHOLD, TILE_POINTS
+from ..trees.defaults import THRESHOLD
 from .framework.base import Results, Run
-from .framework.options import LEAF_WOOD, ReadsClouds, device_option, scheduler_option
+from .framework.options import (
+    LEAF_WOOD,
+    ReadsClouds,
+    device_option,
+    leaf_wood_model_option,
+    scheduler_option,
+    tile_points_option,
+    wood_output,
+)
 from .framework.parameters import Kind, declare
 
 if TYPE_CHECKING:
@@ -28,17 +36,12 @@ class LeafWood(ReadsClouds):
     group = LEAF_WOOD
     figures = {"points": "Points", "wood_share": "Wood's share of the vegetation points"}
 
-    model: Path | ModelFile | None = declare(
-        Kind.MODEL,
-        "Model",
-        "A model from `trainleafwood`, or an Open3D-ML checkpoint. By default the bundled model "
-        "is used.",
-    )
+    model: Path | ModelFile | None = leaf_wood_model_option()
     tree_field: str | None = declare(
         Kind.TEXT,
         "Tree id dimension",
         "The dimension of the cloud that says which tree each point belongs to. SUMMARY and WOOD "
-        "are split by it. Without it, each file is taken to be one tree.",
+        "are split by it. Without it, SUMMARY finds the trees itself.",
     )
     threshold: float = declare(
         Kind.NUMBER,
@@ -63,15 +66,7 @@ class LeafWood(ReadsClouds):
         default=True,
         advanced=True,
     )
-    tile_points: int = declare(
-        Kind.INTEGER,
-        "Points in a tile",
-        "A larger cloud is classed in tiles. Each million points in a tile take about 0.7 GB of "
-        "memory.",
-        default=TILE_POINTS,
-        bounds=(20_000, 15_000_000),
-        advanced=True,
-    )
+    tile_points: int = tile_points_option()
     device: str = device_option()
     scheduler: str | None = scheduler_option()
     output: Path | None = declare(
@@ -82,14 +77,7 @@ class LeafWood(ReadsClouds):
         required=True,
         style="wood",
     )
-    wood: Path | None = declare(
-        Kind.NEW_CLOUD,
-        "Wood only",
-        "The wood points alone, for tools that measure volume: LAS or LAZ, text for TreeQSM (.txt or "
-        ".xyz), or .ply for raycloudtools. With several trees, it is a folder with a file for each.",
-        more_suffixes=(".txt", ".xyz", ".ply"),
-        style="wood",
-    )
+    wood: Path | None = wood_output()
     raster: Path | None = declare(
         Kind.NEW_RASTER,
         "Height and wood share",
@@ -99,7 +87,7 @@ class LeafWood(ReadsClouds):
     summary: Path | None = declare(
         Kind.NEW_LAYER,
         "Trees",
-        "Each tree's crown outline, height, stem diameter at 1.3 m and wood share.",
+        "Each tree's crown outline and measures, as `treemass` gives them.",
         style="wood_share",
     )
 
@@ -118,7 +106,7 @@ class LeafWood(ReadsClouds):
             if any(paths) or self.tree_field:
                 from ..trees.by_products import ByProducts
 
-                more = ByProducts(*paths, self.tree_field, several=len(sources) > 1)
+                more = ByProducts(*paths, self.tree_field, self.threshold, len(sources) > 1)
             classifier = Classifier(model, self.device, *options)
             outcome = classify_clouds(
                 sources, classifier, self.threshold, self.output, more, run.provenance, run.progress

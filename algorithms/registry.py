@@ -13,6 +13,7 @@ from .season import Season
 from .setup import Setup
 from .trainbiomass import TrainBiomass
 from .trainleafwood import TrainLeafWood
+from .treemass import TreeMass
 
 ALGORITHMS = {
     algorithm.id(): algorithm
@@ -28,6 +29,7 @@ ALGORITHMS = {
         TrainBiomass,
         Biomass,
         LeafWood,
+        TreeMass,
         TrainLeafWood,
         ScoreLeafWood,
     )

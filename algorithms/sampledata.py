@@ -10,11 +10,12 @@ from .framework.parameters import Kind, declare
 
 @dataclass(frozen=True)
 class SampleData(Algorithm):
-    """Writes a simulated wheat trial and a simulated tree, to try the other algorithms on.
+    """Writes a simulated wheat trial, tree and stand, to try the other algorithms on.
 
     `trial.laz` is a drone's scan. `plots.gpkg` has each plot's true mass in `true_agb`, and in
     `cut_agb` a measured one for two plots in three; `cuts.csv` holds the same cuts as a field book.
-    `corners.gpkg` has the trial's corners. `tree.laz` is a terrestrial scan with the true `label`.
+    `corners.gpkg` has the trial's corners. `tree.laz` is a terrestrial scan with the true `label`,
+    and `stand.laz` one of six trees with their `true_tree` as well.
     """
 
     title = "Make sample data"
@@ -56,7 +57,7 @@ class SampleData(Algorithm):
         from ..lidar.io.vectors import new_layer
         from ..lidar.io.writing import CloudOutput
         from ..lidar.output_layout import new_cloud
-        from ..simulation.samples import EPSG, sample_tree, sample_trial
+        from ..simulation.samples import EPSG, sample_stand, sample_tree, sample_trial
         from .framework.outputs import deliver
 
         trial = sample_trial((self.ranges, self.rows), self.stage, self.seed, run.part(0, 0.8))
@@ -68,9 +69,12 @@ class SampleData(Algorithm):
             "plots.gpkg": plots.with_columns({"true_agb": trial.true_masses.round(1)}),
             "corners.gpkg": new_layer("corners", shapely.points(trial.corners), crs, numbers),
         }
+        stand = sample_stand(self.seed)
+        truth = {"label": stand.is_wood.astype("u1"), "true_tree": stand.trees}
         clouds = {
             "trial": new_cloud(trial.xyz, crs, run.provenance),
             "tree": new_cloud(tree, crs, run.provenance, label=labels),
+            "stand": new_cloud(stand.xyz, crs, run.provenance, **truth),
         }
         output = CloudOutput(folder, is_folder=True)
         for name, cloud in clouds.items():

@@ -66,7 +66,9 @@ def main() -> None:
     parser.add_argument("--plots", type=int, default=1000)
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     clouds = [
-        cereals.points_on(trees.grow_tree(trees.random_habit(rng), rng)[0], arguments.points, rng)
+        cereals.points_on(
+            trees.grow_tree(trees.random_habit(rng), rng).triangles, arguments.points, rng
+        )
         for _ in range(arguments.trees)
     ]
     canopy = cereals.grow_canopy(cereals.Crop(), PLOT, rng)[0] + [*PLOT / 2, 0]

@@ -68,26 +68,27 @@ def time_plots() -> None:
         )
 
 
-def time_stands() -> None:
+def time_stands(algorithm: str, output: str) -> None:
     source, timings = SHARED / "data/trees/stands/lodgepole_pine.laz", []
     for shape in ((1, 7), (5, 13)):
         shifts = lattice(*shape, (17.3, 11.2))
         stand = repeated(source, WORK / f"stand_{len(shifts)}.laz", shifts, ground=True)
         timing = timed(
-            command_for("CLI", "leafwood", {"input": stand, "output": WORK / "out/stand.laz"})
+            command_for("CLI", algorithm, {"input": stand, "output": WORK / "out" / output})
         )
         timings.append((timing, laspy.open(stand).header.point_count))
     cells = [f"{count / 1e6:.0f} M points: {timing}" for timing, count in timings]
     small, big = (count / timing.seconds for timing, count in timings)
-    print(f"| leafwood | {' | '.join(cells)} | {big / small:.2f}× the rate |")
+    print(f"| {algorithm} | {' | '.join(cells)} | {big / small:.2f}× the rate |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("plots", "stands"))
+    parser.add_argument("--only", choices=("plots", "leafwood", "treemass"))
     only = parser.parse_args().only
     print("| Job | Usual size | Ten times | Ratio |\n|---|---|---|---|")
-    if only != "stands":
+    if only in (None, "plots"):
         time_plots()
-    if only != "plots":
-        time_stands()
+    for job in (("leafwood", "stand.laz"), ("treemass", "trees.gpkg")):
+        if only in (None, job[0]):
+            time_stands(*job)

@@ -41,7 +41,9 @@ def main() -> None:
         for tree in leafy:
             xyz, rows = condition(tree.xyz - tree.header.mins, rng)
             probability, wood = classify_points(xyz, model=model), np.array(tree.label)[rows]
-            mious.append(scores(confusion_matrix(wood, probability >= THRESHOLD))["miou"] or 0)
+            mious.append(
+                scores(confusion_matrix(wood, 1 * (probability >= THRESHOLD)))["miou"] or 0
+            )
             errors.append(100 * calibration_error(np.nan_to_num(probability), wood))
         shares = [
             100 * np.mean(classify_points(condition(xyz, rng)[0], model=model) >= THRESHOLD)

@@ -13,6 +13,7 @@ from timing import (
     Timing,
     run_lidr,
     run_open3d,
+    run_sylva,
     speed_trial,
     timed,
 )
@@ -21,6 +22,7 @@ import phytomass
 from phytomass.lidar.io.vectors import read_layer, write_layer
 
 STAND = SHARED / "data/trees/stands/lodgepole_pine.laz"
+HANDHELD = SHARED / "data/trees/isolated/handheld.laz"
 Job = tuple[str, dict[str, object], Callable[[], tuple[str, Timing]] | None]
 
 
@@ -65,6 +67,9 @@ def large_jobs(seed: int) -> dict[str, Job]:
     def open3d() -> tuple[str, Timing]:
         return "Open3D-ML", working_time(run_open3d(SHARED / "peers/open3d_ml.py", STAND))
 
+    def sylva(cloud: Path) -> tuple[str, Timing]:
+        return "Sylva", working_time(run_sylva(SHARED / "peers/sylva_peer.py", "treemass", cloud))
+
     def lidr() -> tuple[str, Timing]:
         return "lidR", working_time(run_lidr(SHARED / "peers/lidr_plots.R", *trial.values()))
 
@@ -88,6 +93,14 @@ def large_jobs(seed: int) -> dict[str, Job]:
         **{
             name: ("leafwood", {**paper, "passes": passes, "output": out / "stand.laz"}, open3d)
             for name, passes in (("leafwood, same network", 1), ("leafwood, same cover too", 5))
+        },
+        **{
+            name: (
+                "treemass",
+                {"input": cloud, "output": out / "trees.gpkg"},
+                partial(sylva, cloud),
+            )
+            for name, cloud in (("treemass, handheld", HANDHELD), ("treemass, lodgepole", STAND))
         },
         "plottraits": ("plottraits", {**trial, "output": out / "traits.gpkg"}, lidr),
         "biomass": (
@@ -142,6 +155,7 @@ def small_jobs(seed: int) -> dict[str, Job]:
         ("birdseye", {"input": plot, "output": out / "plot.tif"}),
         ("biomass", {"input": wheat, "units": "mm", "output": out / "wheat.csv"}),
         ("leafwood", {"input": tree, "output": out / "tree.laz"}),
+        ("treemass", {"input": tree, "output": out / "tree.gpkg"}),
         ("scoreleafwood", {"input": tree, "output": out / "scores.csv"}),
         ("trainleafwood", {"input": tree, "steps": 20, "output": out / "tree.safetensors"}),
         ("cropplots", {**trial, "output": out / "small"}),

@@ -85,11 +85,20 @@ def run_lidr(*arguments: str | Path) -> Timing:
 
 def run_open3d(*arguments: str | Path) -> Timing:
     """Open3D needs the system's libusb-1.0, libGL and libEGL."""
-    folder = WORK / "open3d"
+    packages = ["torch==2.13.0"], ["open3d-cpu[ml]", "tensorboard", "laspy[lazrs]"]
+    return _run_in_venv("open3d", packages, arguments)
+
+
+def run_sylva(*arguments: str | Path) -> Timing:
+    return _run_in_venv("sylva", [["sylva-rs==0.3.0", "laspy[lazrs]"]], arguments)
+
+
+def _run_in_venv(name: str, installs: Sequence[list[str]], arguments: Command) -> Timing:
+    folder = WORK / name
     python = folder / "bin/python"
     if not (folder / "built").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        for packages in (["torch==2.13.0"], ["open3d-cpu[ml]", "tensorboard", "laspy[lazrs]"]):
+        for packages in installs:
             subprocess.run(
                 [python, "-m", "pip", "install", "-q", *packages],
                 check=True,

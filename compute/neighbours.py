@@ -48,6 +48,13 @@ class Neighbours:
         order = np.argsort(codes)
         return MortonTree(xyz.take(order, axis=0), codes[order]), order
 
+    def among_themselves(self, count: int) -> Integers:
+        """The rows of each point's nearest, itself first: (points, up to count)."""
+        found = self._tree.nearest(self._tree, min(count, len(self._order)))
+        rows = np.empty_like(found)
+        rows[self._order] = self._order.astype(np.int32)[found]
+        return rows
+
     def nearest(self, places: Floats, count: int = 1) -> tuple[Array, Integers]:
         """The distances from each place to its nearest points, and their rows: both (places, count)."""
         queries, rows = (

@@ -20,6 +20,7 @@ _ROW = np.dtype([("xyz", float, 3), ("index", np.int64)])
 class Tile:
     xyz: Array  # the tile's own points come first, then its buffer's
     own: NDArray[np.int64]  # their places in the cloud
+    buffer: NDArray[np.int64]
 
 
 class Tiler:
@@ -54,7 +55,8 @@ class Tiler:
             parts.append(xyz[place_keys(xyz) < share])
         return np.concatenate(parts)
 
-    def tiles(self, most_points: int) -> Iterator[Tile]:
+    def tiles(self, most_points: int, buffer: float | None = None) -> Iterator[Tile]:
+        """The `buffer` is in metres. By default it is what RandLA-Net needs."""
         keys, counts = self._rows.counts()
         cells = cell_indices(keys)
         waiting = [np.arange(len(keys))] if len(keys) else []
@@ -63,7 +65,8 @@ class Tiler:
             low, high = cells[own].min(axis=0), cells[own].max(axis=0)
             sides = (high - low + 1) * self._cell
             # The network's reach is so many points: wider where they are sparse and tiles large.
-            margin = int(np.ceil(np.clip(0.04 * sides.max(), 1, 8) / self._cell))
+            reach = np.clip(0.04 * sides.max(), 1, 8) if buffer is None else buffer
+            margin = int(np.ceil(reach / self._cell))
             inside = ((cells >= low - margin) & (cells <= high + margin)).all(axis=1)
             inside[own] = False
             load, around = counts[own].sum(), counts[inside].sum()
@@ -79,6 +82,6 @@ class Tiler:
                 waiting += [own[~before], own[before]]
                 continue
             rows = self._rows.fetch(*keys[own], *keys[inside]).view(_ROW)
-            tile = Tile(np.ascontiguousarray(rows["xyz"]), rows["index"][:load].copy())
+            tile = Tile(np.ascontiguousarray(rows["xyz"]), *np.split(rows["index"].copy(), [load]))
             del rows
             yield tile

@@ -16,6 +16,8 @@ POINT_CLASSES = (
     (1, "Wood", "#8c4a1f"),
     (255, "Not vegetation", "#c8c8c8"),
 )
+_WITHOUT_MASS = {"agb": ("agb_rel", "wood_vol"), "agb_ha": ("vol_ha",)}
+_MOST_COLOURED = 1000  # trees
 _stylers: list[_Styler] = []
 
 
@@ -35,7 +37,7 @@ def styler(style: str) -> _Styler:
 
 def apply_style(layer: core.QgsMapLayer, style: str) -> None:
     if isinstance(layer, core.QgsPointCloudLayer):
-        _style_points(layer)
+        _style_points(layer, style)
     elif isinstance(layer, core.QgsRasterLayer):
         _style_raster(layer)
     else:
@@ -43,11 +45,24 @@ def apply_style(layer: core.QgsMapLayer, style: str) -> None:
     layer.triggerRepaint()
 
 
-def _style_points(layer: core.QgsPointCloudLayer) -> None:
+def tree_colour(number: int) -> str:
+    """Hues a golden angle apart, so that trees with near numbers differ."""
+    return str(QColor.fromHsvF(number * 0.618 % 1, 0.75, 0.65 + 0.15 * (number % 3)).name())
+
+
+def _style_points(layer: core.QgsPointCloudLayer, field: str) -> None:
+    classes: Any = POINT_CLASSES
+    if field == "tree":
+        stated = layer.statistics().maximum("tree")  # NaN until QGIS has gone through the points
+        most = int(stated) if stated < _MOST_COLOURED else _MOST_COLOURED
+        classes = (
+            (0, "No tree", "#c8c8c8"),
+            *((n, str(n), tree_colour(n)) for n in range(1, most + 1)),
+        )
     categories = [
-        core.QgsPointCloudCategory(value, QColor(rgb), label) for value, label, rgb in POINT_CLASSES
+        core.QgsPointCloudCategory(value, QColor(rgb), label) for value, label, rgb in classes
     ]
-    renderer = core.QgsPointCloudClassifiedRenderer("wood", categories)
+    renderer = core.QgsPointCloudClassifiedRenderer(field, categories)
     renderer.setPointSize(0.5)
     renderer.setDrawOrder2d(core.Qgis.PointCloudDrawOrder.BottomToTop)
     layer.setRenderer(renderer)
@@ -85,6 +100,12 @@ def _fill(colour: str, **more: str) -> core.QgsFillSymbol:
     )
 
 
+def _stem(colour: str) -> core.QgsMarkerSymbol:
+    symbol = core.QgsMarkerSymbol.createSimple({"color": colour, "outline_color": "#202020"})
+    symbol.setDataDefinedSize(core.QgsProperty.fromExpression('1.5 + 6 * sqrt(coalesce("dbh", 0))'))
+    return symbol
+
+
 def _present(layer: core.QgsVectorLayer, name: str) -> list[Any]:
     if name not in layer.fields().names():
         return []
@@ -105,6 +126,11 @@ def _style_plots(layer: core.QgsVectorLayer, field: str) -> None:
             )
     if not layer.isSpatial():
         return
+    if field == "crown":  # they overlap, so each shows through the others
+        layer.setRenderer(
+            core.QgsSingleSymbolRenderer(_fill("58,157,74,50", outline_color="#3a9d4a"))
+        )
+        return
     if field in ("outline", "cut_rank"):
         layer.setRenderer(
             core.QgsSingleSymbolRenderer(
@@ -116,7 +142,9 @@ def _style_plots(layer: core.QgsVectorLayer, field: str) -> None:
         layer.setLabeling(core.QgsVectorLayerSimpleLabeling(labels))
         layer.setLabelsEnabled(True)
         return
-    field = "agb_rel" if field == "agb" and not mass_unit else field
+    are_stems = layer.geometryType() == core.Qgis.GeometryType.Point
+    if field in _WITHOUT_MASS and not (_present(layer, field) or (mass_unit and not are_stems)):
+        field = next(name for name in _WITHOUT_MASS[field] if name in layer.fields().names())
     root, values = core.QgsRuleBasedRenderer.Rule(None), _present(layer, field)
     classes = core.QgsClassificationPrettyBreaks().classes(values, len(_GREENS)) if values else []
     ramp = core.QgsGradientColorRamp(
@@ -131,11 +159,13 @@ def _style_plots(layer: core.QgsVectorLayer, field: str) -> None:
         tests = [f'"{field}" > {low!r}' if index else f'"{field}" IS NOT NULL']
         tests += [f'"{field}" <= {high!r}'] if index < len(classes) - 1 else []
         label = f"{float(f'{low:.3g}'):g} – {float(f'{high:.3g}'):g} {units[field]}".strip()
-        symbol = _fill(ramp.color(index / max(len(classes) - 1, 1)).name())
+        symbol = (_stem if are_stems else _fill)(
+            ramp.color(index / max(len(classes) - 1, 1)).name()
+        )
         root.appendChild(
             core.QgsRuleBasedRenderer.Rule(symbol, filterExp=" AND ".join(tests), label=label)
         )
-    refused = _fill("#b03030", style="b_diagonal")
+    refused = _stem("#b03030") if are_stems else _fill("#b03030", style="b_diagonal")
     root.appendChild(
         core.QgsRuleBasedRenderer.Rule(
             refused, filterExp=f'"{field}" IS NULL', label="No value: see status"

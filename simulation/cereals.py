@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .surfaces import UP, Array, areas, sheets, tubes, unit
+from ..compute.directions import unit
+from .surfaces import UP, Array, areas, sheets, tubes
 
 STEM_ELONGATION, FLOWERING = 0.35, 1.0  # Zadoks 31 and 65; 0 is the start of tillering
 

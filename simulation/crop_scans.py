@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compute.directions import unit
 from .cereals import Crop, grow_canopy, variety
 from .scanner import Scene
-from .surfaces import UP, Array, ground, unit
+from .surfaces import UP, Array, ground
 
 
 @dataclass(frozen=True)

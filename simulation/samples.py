@@ -9,6 +9,7 @@ from ..compute.array_types import Array, Bytes
 from ..compute.progress import Progress
 from .cereals import Crop
 from .crop_scans import DRONE, scan_trial
+from .stands import Stand, scan_stand
 from .surfaces import uneven_slope
 from .tree_scans import scan_tree
 from .trees import random_habit
@@ -90,3 +91,10 @@ def sample_tree(seed: int) -> tuple[Array, Bytes]:
     )
     xyz, labels = scan_tree(habit, rng, rays=600_000)
     return xyz + ORIGIN + [-30, 0, 0], labels
+
+
+def sample_stand(seed: int) -> Stand:
+    """Six trees on a slope, beyond the broadleaf."""
+    stand = scan_stand(np.random.default_rng([seed, 2]), 6, heights=(10, 17), rays=900_000)
+    shift = ORIGIN + [-60, 0, 0]
+    return replace(stand, xyz=stand.xyz + shift, feet=stand.feet + shift)

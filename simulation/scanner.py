@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compute.directions import unit
 from ..messages import PhytomassError
-from .surfaces import Array, unit
+from .surfaces import Array
 
 
 class Scene:

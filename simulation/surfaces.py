@@ -5,12 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compute.directions import unit
+
 Array = NDArray[np.float64]
 UP = np.array([0.0, 0.0, 1.0])
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def areas(triangles: Array) -> Array:
@@ -31,6 +29,15 @@ def tubes(axes: Array, radii: Array, sides: int) -> Array:
     angle = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
     ring = across[:, :, None] * np.cos(angle) + np.cross(along, across)[:, :, None] * np.sin(angle)
     return sheets(axes[:, :, None] + ring * radii[..., None])
+
+
+def tube_volume(axes: Array, radii: Array, sides: int) -> float:
+    """Within the flat sides of those tubes."""
+    radii = np.broadcast_to(radii, (*axes.shape[:2], sides + 1))
+    sections = (radii[..., 1:] * radii[..., :-1]).sum(axis=2) * np.sin(2 * np.pi / sides) / 2
+    first, last = sections[:, :-1], sections[:, 1:]
+    lengths = np.linalg.norm(np.diff(axes, axis=1), axis=2)
+    return float((lengths * (first + last + np.sqrt(first * last)) / 3).sum())
 
 
 def blades(bases: Array, normals: Array, length: float, width: float, headings: Array) -> Array:

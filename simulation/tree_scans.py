@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from ..compute.directions import unit
 from .scanner import Scene, sweep
-from .surfaces import UP, Array, blades, tubes, unit
-from .trees import Habit, Skeleton, foliate, grow_tree, random_habit, wander
+from .surfaces import UP, Array, blades
+from .trees import Habit, Plant, grow_tree, leafy, random_habit, wander, woody
 
 Labelled = tuple[Array, NDArray[np.uint8]]
 
@@ -83,15 +84,17 @@ def scan_triangles(
 
 def scan_tree(habit: Habit, rng: np.random.Generator, rays: int = 1_000_000) -> Labelled:
     """One tree alone, as if cut out of a stand, at 2 cm."""
-    return scan_triangles(*grow_tree(habit, rng), tripods(rng), rng, rays, 0.02)
+    tree = grow_tree(habit, rng)
+    return scan_triangles(tree.triangles, tree.is_wood, tripods(rng), rng, rays, 0.02)
 
 
-def training_scan(rng: np.random.Generator, skeleton: Skeleton | None = None) -> Labelled:
+def training_scan(rng: np.random.Generator) -> Labelled:
     """A random plant under a random scanner: a tree, at times with lianas or undergrowth, a
-    sapling or a shrub. Leaves can be grown on a real tree's `skeleton` instead."""
-    is_small = not skeleton and rng.random() < 0.1
-    parts = [foliate(skeleton, rng)] if skeleton else _shrub(rng) if is_small else _tree(rng)
-    triangles, wood = (np.concatenate(column) for column in zip(*parts, strict=True))
+    sapling or a shrub."""
+    is_small = rng.random() < 0.1
+    parts = _shrub(rng) if is_small else _tree(rng)
+    plant = sum(parts[1:], parts[0])
+    triangles, wood = plant.triangles, plant.is_wood
     surveys = [tripods(rng), tripods(rng, 1), walk(rng), flight(rng)]
     survey = surveys[rng.choice(4, p=[0.8, 0.2, 0, 0] if is_small else [0.64, 0.1, 0.14, 0.12])]
     if is_small:
@@ -109,46 +112,45 @@ def _some(xyz: Array, labels: NDArray[np.uint8], count: int, rng: np.random.Gene
     return xyz[kept], labels[kept]
 
 
-def _tree(rng: np.random.Generator) -> list[tuple[Array, NDArray[np.bool_]]]:
+def _tree(rng: np.random.Generator) -> list[Plant]:
     habit = random_habit(rng)
     parts = [grow_tree(habit, rng)]
     if not habit.conifer and rng.random() < 0.15:
         parts.append(_lianas(habit, rng))
     if habit.leaf_area_index and rng.random() < 0.25:
-        parts.extend(_undergrowth(rng))
+        parts.extend(undergrowth(rng))
     return parts
 
 
-def _shrub(rng: np.random.Generator) -> list[tuple[Array, NDArray[np.bool_]]]:
+def _shrub(rng: np.random.Generator) -> list[Plant]:
     """One stem makes a sapling."""
     habit, parts = random_habit(rng, rng.uniform(0.8, 5)), []
     habit = replace(habit, dead_branches=0, buttress=0, shoot_reach=0.2, leaf_spread=0.03)
     for stem in range(rng.choice([1, 1, 3, 6])):
-        triangles, wood = grow_tree(replace(habit, lean=rng.uniform(0, 0.6) * (stem > 0)), rng)
+        plant = grow_tree(replace(habit, lean=rng.uniform(0, 0.6) * (stem > 0)), rng)
         turn = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_matrix()
-        parts.append((triangles @ turn, wood))
+        parts.append(replace(plant, triangles=plant.triangles @ turn))
     return parts
 
 
-def _lianas(habit: Habit, rng: np.random.Generator) -> tuple[Array, NDArray[np.bool_]]:
+def _lianas(habit: Habit, rng: np.random.Generator) -> Plant:
     starts, lengths = rng.normal(0, 1, (3, 3)) * [1, 1, 0], np.full(3, 0.8 * habit.height)
     axes = wander(starts, np.tile(UP, (3, 1)), lengths, 60, 0.25, 0.1, rng)
-    triangles = tubes(axes, np.ones((3, 60, 1)) * rng.uniform(0.01, 0.04, (3, 1, 1)), 6)
-    return triangles, np.ones(len(triangles), bool)
+    return woody(axes, np.ones((3, 60, 1)) * rng.uniform(0.01, 0.04, (3, 1, 1)), 6)
 
 
-def _undergrowth(rng: np.random.Generator) -> list[tuple[Array, NDArray[np.bool_]]]:
+def undergrowth(rng: np.random.Generator) -> list[Plant]:
     parts = []
     for _ in range(rng.integers(2, 7)):
         sapling = replace(
             random_habit(rng, rng.uniform(1.5, 7)), leaf_area_index=2, dead_branches=0
         )
-        triangles, wood = grow_tree(sapling, rng)
-        parts.append((triangles + rng.uniform(-4, 4, 3) * [1, 1, 0], wood))
+        plant = grow_tree(sapling, rng)
+        parts.append(replace(plant, triangles=plant.triangles + rng.uniform(-4, 4, 3) * [1, 1, 0]))
     starts, headings = rng.normal(0, 2, (2, 2, 3)) * [1, 1, 0.05]
     logs = wander(starts + 0.2 * UP, unit(headings), rng.uniform(2, 8, 2), 8, 0.02, 0, rng)
-    fallen = tubes(logs, np.ones((2, 8, 1)) * rng.uniform(0.04, 0.2, (2, 1, 1)), 12)
+    fallen = woody(logs, np.ones((2, 8, 1)) * rng.uniform(0.04, 0.2, (2, 1, 1)), 12)
     tufts = np.repeat(rng.uniform(-4, 4, (80, 3)) * [1, 1, 0], 100, axis=0)
     bases = tufts + rng.normal(0, 0.15, tufts.shape) + 0.25 * UP
     herbs = blades(bases, unit(rng.normal(size=bases.shape)), 0.15, 0.04, bases - tufts)
-    return [*parts, (fallen, np.ones(len(fallen), bool)), (herbs, np.zeros(len(herbs), bool))]
+    return [*parts, fallen, leafy(herbs)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .surfaces import UP, Array, blades, tubes, unit
+from ..compute.directions import unit
+from .surfaces import UP, Array, blades, tube_volume, tubes
 
 JOINTS = 7
 MOST_BRANCHES = 5000  # in one generation
@@ -68,12 +69,26 @@ def random_habit(rng: np.random.Generator, height: float | None = None) -> Habit
 
 
 @dataclass(frozen=True)
-class Skeleton:
-    """A cylinder model of a real tree. The foot comes first, and each parent before its children."""
+class Plant:
+    triangles: Array
+    is_wood: NDArray[np.bool_]  # as a person would label each triangle
+    volume: float = 0.0  # m³ of wood, with the shoots that count as leaf
 
-    ends: Array  # (n, 2, 3)
-    radii: Array
-    parents: NDArray[np.intp]
+    def __add__(self, other: "Plant") -> "Plant":
+        return Plant(
+            np.r_[self.triangles, other.triangles],
+            np.r_[self.is_wood, other.is_wood],
+            self.volume + other.volume,
+        )
+
+
+def woody(axes: Array, radii: Array, sides: int) -> Plant:
+    triangles = tubes(axes, radii, sides)
+    return Plant(triangles, np.ones(len(triangles), bool), tube_volume(axes, radii, sides))
+
+
+def leafy(triangles: Array) -> Plant:
+    return Plant(triangles, np.zeros(len(triangles), bool))
 
 
 @dataclass(frozen=True)
@@ -95,62 +110,26 @@ class _Branches:
         return self.axes[which, joint] + step * part[:, None], unit(step), reach, radius
 
 
-def grow_tree(habit: Habit, rng: np.random.Generator) -> tuple[Array, NDArray[np.bool_]]:
-    """Triangles of a tree that stands at the origin, and which of them count as wood."""
+def grow_tree(habit: Habit, rng: np.random.Generator) -> Plant:
+    """It stands at the origin."""
     stem = _stem(habit, rng)
-    generations = _ramify([_crown_branches(stem, habit, rng)], habit, rng)
-    if habit.curtains:
-        generations.append(_curtains(generations[0], habit, rng))
-    bole = _stem_surface(stem, habit, rng)
-    crown, wood = _clothe(generations, habit, rng)
-    return np.concatenate([bole, crown]), np.r_[np.ones(len(bole), bool), wood]
-
-
-def foliate(skeleton: Skeleton, rng: np.random.Generator) -> tuple[Array, NDArray[np.bool_]]:
-    """The same, for random shoots and leaves on a real tree's branches, at a random size."""
-    habit = replace(random_habit(rng, rng.uniform(6, 24)), leaf_area_index=rng.uniform(0.7, 3.5))
-    scale = habit.height / np.ptp(skeleton.ends[..., 2])
-    ends = (skeleton.ends - skeleton.ends[0, 0]) * scale
-    lengths, beyond = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1), np.zeros(len(ends))
-    for child in range(len(ends) - 1, 0, -1):
-        parent = skeleton.parents[child]
-        beyond[parent] = max(beyond[parent], beyond[child] + lengths[child])
-    radii = np.maximum(skeleton.radii * scale * rng.uniform(0.5, 1), 0.004)
-    limbs = _Branches(
-        np.linspace(ends[:, 0], ends[:, 1], JOINTS, axis=1),
-        np.linspace(beyond + lengths + 1e-3, beyond, JOINTS, axis=1) + 0.3,
-        np.tile(radii[:, None], JOINTS),
-        np.ones(len(ends), bool),
-    )
-    # A cylinder model lacks the twigs, so they sprout from its outer cylinders.
-    outer = rng.choice(np.flatnonzero(beyond < 2), int(habit.height**2 * rng.uniform(1, 4)))
-    starts, headings, _, girth = limbs.at(outer, rng.random(len(outer)))
-    headings = _turn(headings, rng.uniform(0.3, 1.2, len(outer)), habit.flatness, rng)
-    reach, radius = rng.uniform(0.3, 1, len(outer)), np.minimum(girth, 0.006)
-    twigs = _extend(starts, headings, reach, radius, limbs.alive[outer], habit, rng)
-    habit = replace(habit, crown_radius=float(np.ptp(ends[:, 1, :2], axis=0).mean()) / 2)
-    return _clothe(_ramify([limbs, twigs], habit, rng), habit, rng)
-
-
-def _ramify(
-    generations: list[_Branches], habit: Habit, rng: np.random.Generator
-) -> list[_Branches]:
+    generations = [_crown_branches(stem, habit, rng)]
     while len(generations) < 7 and (generations[-1].reach[:, 0] > 0.5).any():
         generations.append(_offshoots(generations[-1], habit, rng))
-    return generations
+    if habit.curtains:
+        generations.append(_curtains(generations[0], habit, rng))
+    return _bole(stem, habit, rng) + _clothe(generations, habit, rng)
 
 
-def _clothe(
-    generations: list[_Branches], habit: Habit, rng: np.random.Generator
-) -> tuple[Array, NDArray[np.bool_]]:
-    """The triangles of the branches and their leaves, and which of them count as wood."""
+def _clothe(generations: list[_Branches], habit: Habit, rng: np.random.Generator) -> Plant:
+    """The branches' bark, and their leaves."""
     branches = _Branches(
         *(
             np.concatenate([vars(each)[name] for each in generations])
             for name in vars(generations[0])
         )
     )
-    solid, wood = [], []
+    parts = []
     thick = branches.radii[:, 0] > 0.015
     # People who label scans give the shoots within the foliage to the leaves. They follow the main
     # branches further out.
@@ -158,11 +137,10 @@ def _clothe(
     near_tip = branches.reach < habit.shoot_reach * np.where(is_main, 0.4, 1)[:, None]
     shoot = near_tip & branches.alive[:, None]
     for chosen, sides in ((thick, 8), (~thick, 3)):
-        solid.append(tubes(branches.axes[chosen], branches.radii[chosen, :, None], sides))
+        bark = woody(branches.axes[chosen], branches.radii[chosen, :, None], sides)
         is_wood = ~shoot[chosen, :-1] | (habit.leaf_area_index == 0)
-        wood.append(np.repeat(is_wood.ravel(), 2 * sides))
-    leaves = _foliage(branches, habit, rng)
-    return np.concatenate([*solid, leaves]), np.concatenate([*wood, np.zeros(len(leaves), bool)])
+        parts.append(replace(bark, is_wood=np.repeat(is_wood.ravel(), 2 * sides)))
+    return parts[0] + parts[1] + leafy(_foliage(branches, habit, rng))
 
 
 def wander(
@@ -194,14 +172,14 @@ def _stem(habit: Habit, rng: np.random.Generator) -> _Branches:
     return _Branches(axes, reach, radii, np.array([True]))
 
 
-def _stem_surface(stem: _Branches, habit: Habit, rng: np.random.Generator) -> Array:
+def _bole(stem: _Branches, habit: Habit, rng: np.random.Generator) -> Plant:
     sides = 40
     angle = np.linspace(0, 2 * np.pi, sides + 1)
     flanges = np.abs(np.cos(rng.integers(3, 7) * angle / 2 + 0.6 * np.sin(angle))) ** 12 + 0.15
     flare = habit.buttress * np.exp(-stem.axes[..., 2:] / rng.uniform(0.5, 1.8)) * flanges
     bark = rng.normal(0, rng.uniform(0.005, 0.04), flare.shape)
     bark[..., -1] = bark[..., 0]
-    return tubes(stem.axes, stem.radii[..., None] * (1 + flare + bark), sides)
+    return woody(stem.axes, stem.radii[..., None] * (1 + flare + bark), sides)
 
 
 def _turn(headings: Array, angles: Array, flatness: float, rng: np.random.Generator) -> Array:
@@ -292,12 +270,12 @@ def _foliage(branches: _Branches, habit: Habit, rng: np.random.Generator) -> Arr
     area = habit.leaf_area_index * np.pi * habit.crown_radius**2
     count = min(int(area / (length * width / 2)), 250_000)
     span = branches.reach[:, 0] - branches.reach[:, -1]
-    leafy = np.clip(habit.leafy_reach - branches.reach[:, -1], 0, span) * branches.alive
-    if not leafy.any():
+    in_leaf = np.clip(habit.leafy_reach - branches.reach[:, -1], 0, span) * branches.alive
+    if not in_leaf.any():
         return np.empty((0, 3, 3))
-    lengths = leafy / span * np.linalg.norm(branches.axes[:, -1] - branches.axes[:, 0], axis=1)
-    which = rng.choice(len(leafy), count, p=lengths / lengths.sum())
-    bases, headings, _, _ = branches.at(which, 1 - rng.random(count) * leafy[which] / span[which])
+    lengths = in_leaf / span * np.linalg.norm(branches.axes[:, -1] - branches.axes[:, 0], axis=1)
+    which = rng.choice(len(in_leaf), count, p=lengths / lengths.sum())
+    bases, headings, _, _ = branches.at(which, 1 - rng.random(count) * in_leaf[which] / span[which])
     bases += rng.normal(0, habit.leaf_spread, (count, 3)) * [1, 1, 1 - 0.6 * habit.flatness]
     normals = unit(UP + rng.normal(0, habit.leaf_tilt, (count, 3)))
     return blades(bases, normals, length, width, headings + rng.normal(0, 0.8, (count, 3)))

@@ -75,3 +75,9 @@ def test_tiles_equal_the_local_run_though_a_worker_is_killed(cluster, samples, t
         laspy.read(tmp_path / "far.laz").points.array.tobytes()
         == laspy.read(tmp_path / "here.laz").points.array.tobytes()
     )
+
+
+def test_trees_equal_the_local_run(cluster, samples):
+    here = phytomass.treemass(input=samples / "stand.laz")["output"]
+    far = phytomass.treemass(input=samples / "stand.laz", scheduler=cluster.scheduler_address)
+    assert far["output"].equals(here)

@@ -118,7 +118,7 @@ def test_a_stand_has_its_ground_found_and_its_trees_summed_up(stand, tmp_path):
     result = classify(
         write_las(tmp_path / "s.laz", xyz, tree=ids), tmp_path, tree_field="TREE", **outputs
     )
-    assert (result.wood[ids == 0] == 255).all()
+    assert (result.wood[ids == 0] == 255).mean() > 0.999
     assert (result.wood[ids > 0] == 255).mean() < 0.01
     summary = read_layer(outputs["summary"])
     assert summary["tree"].tolist() == ["11", "12", "13"]

@@ -45,6 +45,9 @@ def test_both_jobs_run(samples, tmp_path):
     qgis_process("leafwood", INPUT=samples / "tree.laz", OUTPUT=tmp_path / "w.laz")
     cloud = laspy.read(tmp_path / "w.laz")
     assert np.mean(cloud.wood == cloud.label) > 0.9
+    stand = {"INPUT": samples / "stand.laz", "MESH": tmp_path / "m.obj", "SPECIES": "Picea abies"}
+    assert qgis_process("treemass", **stand, OUTPUT=tmp_path / "t.csv").results["TREES"] == 6
+    assert (column(tmp_path / "t.csv", "agb") > 0).all()
 
 
 @pytest.mark.parametrize("bands", ["density,height", ["density", "height"]])

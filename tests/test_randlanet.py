@@ -66,7 +66,7 @@ def test_shape_features_match_numpy():
         np.log(total) / 2,
         offset / np.sqrt(total),
     ]
-    np.testing.assert_allclose(level.features, expected, atol=2e-3)
+    np.testing.assert_allclose(level.features[:, :8], expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("half", [8, 24, 32])

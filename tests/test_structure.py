@@ -163,6 +163,7 @@ def test_the_zip_is_fit_for_the_plugin_repository(tmp_path):
         "py",
         "txt",
         "yml",
+        "csv",
         "md",
         "svg",
         "model3",

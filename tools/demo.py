@@ -46,11 +46,14 @@ def run_jobs(folder: Path) -> None:
         RASTER=folder / "biomass.tif",
         OUTPUT=folder / "biomass.gpkg",
     )
+    process("leafwood", INPUT=folder / "tree.laz", OUTPUT=folder / "leafwood.copc.laz")
     process(
-        "leafwood",
-        INPUT=folder / "tree.laz",
-        SUMMARY=folder / "tree.gpkg",
-        OUTPUT=folder / "leafwood.copc.laz",
+        "treemass",
+        INPUT=folder / "stand.laz",
+        SPECIES="Fagus sylvatica",
+        CROWNS=folder / "crowns.gpkg",
+        REPORT=folder / "trees.html",
+        OUTPUT=folder / "trees.gpkg",
     )
 
 
@@ -65,6 +68,10 @@ def make_project(folder: Path) -> None:
     for style, layer in layers.items():
         apply_style(layer, style)
         project.addMapLayer(layer)
+    stand = [core.QgsVectorLayer(str(folder / f"{n.lower()}.gpkg"), n) for n in ("Crowns", "Trees")]
+    for style, layer in zip(("crown", "agb"), stand, strict=True):
+        apply_style(layer, style)
+        project.addMapLayer(layer)
     for hidden in ("height", "mass"):
         project.layerTreeRoot().findLayer(layers[hidden]).setItemVisibilityChecked(False)
     plots = layers["agb"]
@@ -74,11 +81,12 @@ def make_project(folder: Path) -> None:
     )
     project.write(str(folder / "demo.qgz"))
     for style, name in (("agb", "biomass.png"), ("height", "height.png")):
-        draw_map(project, layers[style], layers["height"].extent(), folder / name)
+        draw_map(project, [layers[style]], layers["height"].extent(), folder / name)
+    draw_map(project, stand[::-1], stand[0].extent().buffered(1), folder / "trees.png")
 
 
 def draw_map(
-    project: core.QgsProject, layer: core.QgsMapLayer, extent: core.QgsRectangle, path: Path
+    project: core.QgsProject, layers: list[core.QgsMapLayer], extent: core.QgsRectangle, path: Path
 ) -> None:
     layout = core.QgsLayout(project)
     layout.initializeDefaults()
@@ -86,11 +94,11 @@ def draw_map(
     view, legend = core.QgsLayoutItemMap(layout), core.QgsLayoutItemLegend(layout)
     view.attemptResize(core.QgsLayoutSize(135, 120))
     view.attemptMove(core.QgsLayoutPoint(33, 28))
-    view.setLayers([layer])
+    view.setLayers(layers)
     view.zoomToExtent(extent)
     legend.setAutoUpdateModel(False)
     legend.model().rootGroup().clear()
-    legend.model().rootGroup().addLayer(layer)
+    legend.model().rootGroup().addLayer(layers[0])
     for part in (core.QgsLegendStyle.Style.Subgroup, core.QgsLegendStyle.Style.SymbolLabel):
         legend.rstyle(part).setTextFormat(core.QgsTextFormat.fromQFont(QFont("DejaVu Sans", 11)))
     legend.setBackgroundEnabled(False)
@@ -102,9 +110,14 @@ def draw_map(
 def draw_pictures(folder: Path) -> None:
     cloud = laspy.read(folder / "leafwood.copc.laz")
     xyz = cloud.xyz - cloud.xyz.min(axis=0)
-    alone, together = Figure((6, 7), layout="constrained"), Figure((13, 4.6), layout="constrained")
-    left, middle, right = together.subplots(1, 3)
-    for axes, name, title in ((left, "height", "birdseye"), (middle, "biomass", "biomass")):
+    alone, together = Figure((6, 7), layout="constrained"), Figure((16, 4.2), layout="constrained")
+    first, second, right, last = together.subplots(1, 4)
+    maps = (
+        (first, "height", "birdseye"),
+        (second, "biomass", "biomass"),
+        (last, "trees", "treemass"),
+    )
+    for axes, name, title in maps:
         axes.imshow(imread(folder / f"{name}.png"))
         axes.set(title=title)
         axes.set_axis_off()
@@ -133,9 +146,7 @@ def main(place: str = "demo") -> None:
     make_project(folder)
     application.exitQgis()
     draw_pictures(folder)
-    print(
-        f"Open {folder / 'demo.qgz'} in QGIS, or look at demo.png and model.report.html beside it."
-    )
+    print(f"Open {folder / 'demo.qgz'} in QGIS, or look at demo.png and the reports beside it.")
 
 
 if __name__ == "__main__":

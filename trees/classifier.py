@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,15 +18,14 @@ from ..compute.array_types import Array, Array32, Integers, Mask
 from ..compute.cluster import map_tasks
 from ..compute.progress import Progress, no_progress, part
 from ..lidar.cells import Cells
-from ..lidar.cloud import GROUND, PLANT, Chunk, Cloud
-from ..lidar.io.las import EVERYTHING, GEOMETRY
+from ..lidar.cloud import GROUND, PLANT, Cloud
 from ..lidar.terrain.choice import check_heights, describe, finished_scan, lowest_terrain
 from ..lidar.terrain.model import Terrain
 from ..lidar.terrain.scan import Scan
 from ..lidar.tiling import Tiler
 from ..messages import log
 from ..models.files import ModelFile
-from ..models.randlanet.scan_quality import ScanQuality, longest_side, surface_noise
+from ..models.randlanet.scan_quality import USUAL_NOISE, ScanQuality, longest_side, surface_noise
 from .defaults import THRESHOLD, TILE_POINTS
 from .forest_floor import CELL, ForestFloor
 
@@ -62,11 +61,13 @@ def already_loaded(model: ModelFile) -> Future[ModelFile]:
 @dataclass(frozen=True)
 class Classified:
     steps: NDArray[np.uint8]  # each point's probability of wood, or NOT_VEGETATION
+    plants: Tiler  # every point that the file does not class as something else
+    noise: float = USUAL_NOISE
     scan: Scan | None = None
     terrain: Terrain | None = None  # through the lowest points, even if they are no ground
     has_ground: bool = False
 
-    def labels(self, threshold: float, rows: slice = slice(None)) -> NDArray[np.uint8]:
+    def labels(self, threshold: float, rows: slice | Integers = slice(None)) -> NDArray[np.uint8]:
         table = (np.arange(256) >= threshold * STEPS - 1e-9).astype(np.uint8)
         table[NOT_VEGETATION] = NOT_VEGETATION
         return table[self.steps[rows]]
@@ -87,17 +88,9 @@ class Classifier:
     saved_tiles: Path | None = None  # a folder from which an interrupted run is resumed
     quiet: bool = False
 
-    def classify(
-        self,
-        cloud: Cloud,
-        progress: Progress = no_progress,
-        check: Callable[[Chunk], None] | None = None,
-    ) -> Classified:
-        """`check` is shown each chunk's whole records before the long work."""
+    def classify(self, cloud: Cloud, progress: Progress = no_progress) -> Classified:
         tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count, finest=CELL), 0, False
-        for chunk in cloud.chunks(part(progress, 0, 0.1), EVERYTHING if check else GEOMETRY):
-            if check:
-                check(chunk)
+        for chunk in cloud.chunks(part(progress, 0, 0.1)):
             if self.model.done():
                 self.model.result()  # a bad model is refused before the long work
             cells.add(chunk)
@@ -107,7 +100,7 @@ class Classifier:
             has_class_2 |= bool((chunk.kinds == GROUND).any())
         steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
         if not cells.count:
-            return Classified(steps)
+            return Classified(steps, tiler)
         scan = finished_scan(cloud, cells)
         terrain = lowest_terrain(scan)
         floor = ForestFloor(scan, terrain) if self.find_ground and not has_class_2 else None
@@ -155,7 +148,7 @@ class Classifier:
             progress(0.1 + 0.9 * done / tiler.count)
         if resume:
             shutil.rmtree(resume, ignore_errors=True)
-        return Classified(steps, scan, terrain, has_ground)
+        return Classified(steps, tiler, quality.noise, scan, terrain, has_ground)
 
 
 def _classify_tile(

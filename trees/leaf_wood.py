@@ -22,7 +22,7 @@ from .classifier import NOT_VEGETATION, Classified, Classifier
 if TYPE_CHECKING:
     from .by_products import ByProducts
 
-_ADDED = (
+ADDED = (
     laspy.ExtraBytesParams("wood", "u1", "0 leaf, 1 wood, 255 neither"),
     laspy.ExtraBytesParams("wood_prob", "f4", "Probability of wood", no_data=[np.nan]),
 )
@@ -51,16 +51,20 @@ def classify_clouds(
     for done, name in enumerate(file_names([source.name for source in sources])):
         own = part(progress, done / len(sources), (done + 1) / len(sources))
         cloud = sources[done].open()
-        check = by_products.check_limits(cloud) if by_products else None
-        classified = classifier.classify(cloud, part(own, 0, 0.85), check)
+        given = by_products.given_trees(cloud) if by_products else None
+        classified = classifier.classify(cloud, part(own, 0, 0.85))
         provenance = provenance | {"phytomass_model": classifier.model.result().checksum}
-        header = output_header(cloud, provenance, _ADDED)
+        header = output_header(cloud, provenance, ADDED)
+        if by_products:
+            by_products.summarise(name, cloud, classified, given)
         with ExitStack() as files:
             write = files.enter_context(output.writer(name, header))
             add = by_products and files.enter_context(
-                by_products.of(name, cloud, classified, header, provenance)
+                by_products.of(name, cloud, classified, given, header, provenance)
             )
-            for chunk, records in _labelled(cloud, classified, threshold, header, own):
+            for chunk, records in labelled_records(
+                cloud, classified, threshold, header, part(own, 0.85, 1)
+            ):
                 counts += np.bincount(records["wood"], minlength=256)
                 write(records)
                 if add:
@@ -72,7 +76,7 @@ def classify_clouds(
     return Outcome(counts, output.kept)
 
 
-def _labelled(
+def labelled_records(
     cloud: Cloud,
     classified: Classified,
     threshold: float,
@@ -80,7 +84,7 @@ def _labelled(
     progress: Progress,
 ) -> Iterator[tuple[Chunk, NDArray[Any]]]:
     start = 0
-    for chunk in cloud.chunks(part(progress, 0.85, 1), EVERYTHING):
+    for chunk in cloud.chunks(progress, EVERYTHING):
         rows = slice(start, start := start + len(chunk.xyz))
         records = conform(chunk.records, header)
         records["wood"] = classified.labels(threshold, rows)

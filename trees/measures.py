@@ -1,54 +1,150 @@
-"""What is measured of one classified tree."""
+"""Everything that is measured of one classified tree."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import shapely
+from scipy.spatial import ConvexHull
 
-from ..compute.array_types import Array
+from ..compute.array_types import Array, Mask
+from ..compute.neighbours import place_keys
+from ..lidar.survey import convex_hull
+from .cylinders import Cylinders, fit_cylinders
+from .diameter import BREAST_HEIGHT, Girth, girths
+from .graph import voxels_of
+from .skeleton import Skeleton, find_skeleton
 
-BREAST_HEIGHT = 1.3  # metres
+OK = "ok"
+TOO_FEW = "too few points"
+NO_TREE = "not a tree: its points lie flat, or in pieces far apart"
+IN_PIECES = "doubtful volume: part of it is too far from the rest to be modelled"
+TANGLED = "doubtful volume: it thickens upward, and may hold part of another tree"
+NO_STEM = "no stem could be measured: it is too thin, hidden or sparsely scanned"
+NO_DIAMETER = "no diameter: the stem is hidden or out of shape at breast height"
+DOUBTFUL = "doubtful volume: under half of it was measured"
+MEASURES = (
+    *("dbh", "stems", "dbh_stems", "dbh_height", "dbh_arc", "dbh_error", "height", "lean", "taper"),
+    *("crown_area", "crown_base", "crown_vol", "stem_vol", "wood_vol", "vol_lo", "vol_hi"),
+    *("vol_seen", "wood_share"),
+)
+RIM = 0.4  # metres
+_LEAST_POINTS, _SAMPLE = 30, 5000
+_ERROR_OF_MEASURED, _ERROR_OF_INFERRED = 0.03, 0.25  # standard deviations, as shares of the volume
+Z90 = 1.645
 
 
-def measure_tree(
-    xyz: Array, wood: NDArray[np.bool_], ground: float | None = None
-) -> dict[str, float]:
-    """Heights count from the `ground` at the tree's foot, or else from its lowest point."""
-    base = xyz[:, 2].min() if ground is None else ground
-    diameter = np.nan
-    for reach in (0.05, 0.1, 0.2):  # a sparse scan needs a thicker slice
-        ring = xyz[wood & (np.abs(xyz[:, 2] - base - BREAST_HEIGHT) < reach)]
-        if len(ring) >= 40 or reach == 0.2:
-            diameter = stem_diameter(ring[:, :2])
-            break
+@dataclass(frozen=True)
+class TreePoints:
+    xyz: Array
+    is_wood: Mask
+    ground: float | None  # its elevation at the foot
+    noise: float
+
+
+@dataclass(frozen=True)
+class Tree:
+    status: str
+    values: dict[str, Any]  # those of MEASURES that it has, and `n_points`
+    position: Array  # (3,): the middle of the stem at breast height, on the ground
+    outline: shapely.Geometry | None = None
+    rim: Array | None = None  # (n, 2): a sample of the points within RIM of the outline
+    sample: Array | None = None  # (n, 4): x, y, z and wood
+    model: Cylinders | None = None
+
+
+def measure_tree(tree: TreePoints) -> Tree:
+    """Heights count from the ground at the tree's foot, or else from its lowest point."""
+    # Repeats of a point say nothing new, and the points' order must not matter.
+    distinct = np.unique(place_keys(tree.xyz), return_index=True)[1]
+    xyz, is_wood = tree.xyz[distinct], tree.is_wood[distinct]
+    values: dict[str, Any] = {"n_points": len(tree.xyz), "wood_share": tree.is_wood.mean()}
+    if len(xyz) < _LEAST_POINTS:
+        return Tree(TOO_FEW, values, xyz.mean(axis=0))
+    *widths, height = np.ptp(np.percentile(xyz[:_SAMPLE], [2, 98], axis=0), axis=0)
+    if max(widths) > 2.5 * height + 0.5:
+        return Tree(NO_TREE, values, xyz.mean(axis=0))
+    skeleton = find_skeleton(xyz, is_wood, tree.noise)
+    if skeleton.is_attached.mean() < 0.5:
+        return Tree(NO_TREE, values, xyz.mean(axis=0))
+    is_whole = skeleton.is_attached.mean() > 0.97
+    if is_whole:  # the rest are strays
+        xyz, is_wood = xyz[skeleton.is_attached], is_wood[skeleton.is_attached]
+    ground = skeleton.lowest if tree.ground is None else tree.ground
+    outline, position = convex_hull(xyz[:, :2]), np.r_[skeleton.middles[0, :2], ground]
+    values |= {"height": xyz[:, 2].max() - ground, "crown_area": outline.area}
+    values |= _crown(xyz, skeleton, ground)
+    status, model = NO_STEM, fit_cylinders(skeleton, ground)
+    if model:
+        stems = girths(xyz, is_wood, model, skeleton.noise)
+        values |= _volumes(model) | _stem_form(model) | _diameters(stems)
+        status = DOUBTFUL if values["vol_seen"] < 0.5 else OK if stems else NO_DIAMETER
+        status = IN_PIECES if not is_whole else TANGLED if _thickens_upward(model) else status
+        if len(stems) == 1:
+            position[:2] = stems[0].centre[:2]
+    some = xyz[: 4 * _SAMPLE, :2]
+    rim = some[~shapely.contains_xy(outline.buffer(-RIM), some)][:1000]
+    return Tree(status, values, position, outline, rim, np.c_[xyz, is_wood][:_SAMPLE].copy(), model)
+
+
+def _crown(xyz: Array, skeleton: Skeleton, ground: float) -> dict[str, float]:
+    """It starts where the stem has given off a twentieth of what it carries."""
+    section, given_off = 0, 0.0
+    while given_off < 0.05 * skeleton.loads[0]:
+        heir = skeleton.heirs[section]
+        if heir < 0:
+            return {}
+        children = skeleton.loads[skeleton.parents == section]
+        base, section = skeleton.middles[section, 2], heir
+        if base > ground + 0.7:  # below that it is herbs
+            given_off += np.sort(children[children > 2])[:-1].sum()
+    crown = xyz[xyz[:, 2] >= base]
+    crown = crown[np.unique(voxels_of(crown, 0.1), return_index=True)[1]]
+    volume = ConvexHull(crown, qhull_options="QJ").volume if len(crown) > 4 else np.nan
+    return {"crown_base": max(base - ground, 0), "crown_vol": volume}
+
+
+def _thickens_upward(model: Cylinders) -> bool:
+    heights = model.ends[:, 2] - model.starts[0, 2]
+    low = model.radii[(heights < 2) & (model.loads > 0.25)]
+    high = np.sort(model.radii[(heights > 2) & model.is_measured])
+    return len(low) > 0 and len(high) > 3 and bool(high[-3] > 1.6 * np.median(low))
+
+
+def _volumes(model: Cylinders) -> dict[str, float]:
+    volumes = model.volumes
+    total, seen = volumes.sum(), volumes[model.is_measured].sum() / volumes.sum()
+    spread = np.exp(Z90 * np.hypot(_ERROR_OF_MEASURED, _ERROR_OF_INFERRED * (1 - seen)))
     return {
-        "height": float(xyz[:, 2].max() - base),
-        "dbh": diameter,
-        "wood_share": float(wood.mean()),
+        "stem_vol": volumes[model.orders == 0].sum(),
+        "wood_vol": total,
+        "vol_lo": total / spread,
+        "vol_hi": total * spread,
+        "vol_seen": seen,
     }
 
 
-def stem_diameter(xy: Array) -> float:
-    """Of the circle that most points lie on; NaN if none is well supported, as on buttresses."""
-    if len(xy) < 8:
-        return np.nan
-    rng = np.random.default_rng(0)
-    xy = rng.permutation(xy[np.lexsort(xy.T)] - np.median(xy, axis=0))[:2000]
-    # x² + y² = 2ax + 2by + c is linear in a, b and c.
-    terms, squares = np.c_[2 * xy, np.ones(len(xy))], np.square(xy).sum(axis=1)
-    triples = rng.integers(len(xy), size=(400, 3))
-    circles = (np.linalg.pinv(terms[triples]) @ squares[triples, None])[..., 0]
+def _stem_form(model: Cylinders) -> dict[str, float]:
+    """From the measured part of the stem: its lean near the ground, and its taper above that."""
+    stem = np.flatnonzero((model.orders == 0) & model.is_measured)
+    reached = np.linalg.norm(model.ends[stem] - model.starts[0], axis=1)
+    low, high, form = stem[reached < 5], reached > BREAST_HEIGHT, {}
+    if len(low) >= 4:
+        axis = np.linalg.svd(model.ends[low] - model.ends[low].mean(axis=0))[2][0]
+        form["lean"] = np.degrees(np.arccos(min(abs(axis[2]), 1)))
+    if high.sum() >= 4 and np.ptp(reached[high]) > 1.5:
+        form["taper"] = -200 * np.polyfit(reached[high], model.radii[stem[high]], 1)[0]
+    return form
 
-    def misfit(circles: Array) -> tuple[Array, Array]:
-        radii = np.sqrt(np.maximum(circles[:, 2] + np.square(circles[:, :2]).sum(axis=1), 0))
-        return radii, np.linalg.norm(xy - circles[:, None, :2], axis=2) - radii[:, None]
 
-    radii, gaps = misfit(circles)
-    inside = (gaps < -0.04).sum(axis=1)  # a scan of a stem is hollow
-    support = np.exp(-np.square(gaps / 0.015)).sum(axis=1) - inside
-    best = np.argmax(np.where((radii > 0.01) & (radii < 2.5), support, -np.inf))
-    on_bark = np.abs(gaps[best]) < 0.02 + 0.08 * radii[best]
-    if on_bark.sum() < max(8, 0.5 * len(xy)):
-        return np.nan
-    circle = np.linalg.lstsq(terms[on_bark], squares[on_bark])[0]
-    directions = xy[on_bark] - circle[:2]
-    sectors = np.unique(np.arctan2(directions[:, 1], directions[:, 0]) // (np.pi / 6))
-    return float(2 * misfit(circle[None])[0][0]) if len(sectors) >= 4 else np.nan
+def _diameters(stems: list[Girth]) -> dict[str, Any]:
+    if not stems:
+        return {}
+    return {
+        "dbh": np.linalg.norm([stem.diameter for stem in stems]),
+        "stems": len(stems),
+        "dbh_stems": " ".join(f"{stem.diameter:.3f}" for stem in stems),
+        "dbh_height": stems[0].height,
+        "dbh_arc": round(360 * stems[0].arc),
+        "dbh_error": stems[0].scatter,
+    }

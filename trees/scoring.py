@@ -102,3 +102,17 @@ def scores(confusion: Integers) -> dict[str, float | None]:
         "accuracy": percent(confusion.trace(), confusion.sum()),
         **result,
     }
+
+
+def isolation_scores(truth: Integers, found: Integers) -> tuple[float, float]:
+    """F1 and the true trees' mean IoU, as shares, from each point's tree or 0.
+
+    A tree is found at an IoU over a half. A segment that lies mostly on no tree is ignored.
+    """
+    rows, columns = (np.unique(np.r_[0, ids], return_inverse=True)[1][1:] for ids in (truth, found))
+    shared = np.zeros((rows.max() + 1, columns.max() + 1))
+    np.add.at(shared, (rows, columns), 1)
+    unions = shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared
+    best = (shared[1:, 1:] / unions[1:, 1:]).max(axis=1, initial=0)
+    segments = (shared[0, 1:] <= shared[1:, 1:].sum(axis=0)).sum()
+    return float(2 * (best > 0.5).sum() / (segments + len(best))), float(best.mean())

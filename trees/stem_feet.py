@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from ..compute.array_types import Array, Bytes, Integers
-from ..compute.neighbours import Neighbours
+from ..compute.array_types import Array, Bytes
 from ..lidar.terrain.model import Terrain
 from ..lidar.terrain.scan import Scan
 from .classifier import NOT_VEGETATION
+from .isolation import could_be_ground
 
 _LAYERS, _LAYER = 3, 0.4  # a foot has so many layers of wood, of so many metres
-_STEEPEST = 1.0  # ground; a limb rises more steeply from its tree's foot
 _NARROWEST_STAND = 3.0  # metres
 
 
@@ -29,19 +28,8 @@ class StemFeet:
         """Level under one tree, and through every foot under a stand."""
         scan = self._scan
         upright = (self._wood_over_leaf > 0).all(axis=1) & (self._floor.heights(scan.lowest) < 0.3)
-        feet = _without_limbs(scan.lowest, np.flatnonzero(upright))
+        feet = np.flatnonzero(upright)[could_be_ground(scan.lowest[upright])]
         if not len(feet) or np.ptp(scan.lowest[feet, :2], axis=0).max() < _NARROWEST_STAND:
             return Terrain.level(scan.cells, scan.lowest[:, 2].min(), "the lowest point")
         surface = scan.surface(np.isin(np.arange(scan.cells.count), feet), 2)
         return Terrain(scan.cells, surface.planes(scan.cells.centres), "the stems' feet")
-
-
-def _without_limbs(lowest: Array, feet: Integers) -> Integers:
-    while len(feet) > 1:
-        points = lowest[feet]
-        apart, others = Neighbours(points[:, :2]).nearest(points[:, :2], min(16, len(feet)))
-        is_limb = (points[:, [2]] - points[others, 2] > 0.2 + _STEEPEST * apart).any(axis=1)
-        if not is_limb.any():
-            break
-        feet = feet[~is_limb]
-    return feet

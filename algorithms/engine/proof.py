@@ -42,7 +42,8 @@ def prove() -> None:
         plots = phytomass.biomass(input=crop, plots=folder / "plots.csv", output=folder / "b.gpkg")
         phytomass.birdseye(input=crop, output=folder / "height.tif")
         tree = phytomass.leafwood(input=folder / "tree.laz", output=folder / "wood.laz")
-    if plots["predicted"] != 1 or not 0.3 < tree["wood_share"] < 0.7:
+        weighed = phytomass.treemass(input=folder / "tree.laz", output=folder / "trees.gpkg")
+    if plots["predicted"] != 1 or weighed["trees"] != 1 or not 0.3 < tree["wood_share"] < 0.7:
         sys.exit("The networks gave wrong answers on the samples.")
     on_gpu = import_module("phytomass.models.device").choose_device("auto").type == "cuda"
     unusable = ", since this build cannot use the GPU" if torch.cuda.is_available() else ""

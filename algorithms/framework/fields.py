@@ -1,12 +1,16 @@
 """The fields of our layers: alias, unit and meaning. QGIS and the reference page both read this."""
 
 FIELDS = {
-    "status": ("Status", "", "`ok`, or the reason why the plot has no values."),
+    "status": (
+        "Status",
+        "",
+        "`ok`, or the reason why the plot or tree has no values, or doubtful ones.",
+    ),
     "n_points": (
         "Points",
         "",
-        "The number of points in the plot, including those on its boundary and those classed as "
-        "noise.",
+        "The number of points in the tree or the plot. A plot's include those on its boundary and "
+        "those classed as noise.",
     ),
     "area": (
         "Area",
@@ -81,14 +85,19 @@ FIELDS = {
         "m",
         "The estimated standard error of the terrain under the plot, and so of its heights.",
     ),
-    "agb": ("Biomass", "UNIT", "Above-ground biomass, of the kind that was weighed for training."),
+    "agb": (
+        "Biomass",
+        "UNIT",
+        "Above-ground biomass, of the kind that was weighed for training. A tree's "
+        "is `wood_vol` times `wood_dens`: oven-dry wood and bark, without leaves.",
+    ),
     "agb_lo": (
         "Biomass, low",
         "UNIT",
-        "Lower end of the 90% interval: nine cuts in ten should weigh between this and `agb_hi`.",
+        "Lower end of the 90% interval: nine cuts or trees in ten should weigh between this and `agb_hi`.",
     ),
     "agb_hi": ("Biomass, high", "UNIT", "Upper end of the 90% interval."),
-    "agb_unit": ("Unit of biomass", "", "The UNIT that the model was trained with."),
+    "agb_unit": ("Unit of biomass", "", "The UNIT that the model was trained with; kg for a tree."),
     "agb_rel": (
         "Biomass index",
         "index",
@@ -102,10 +111,48 @@ FIELDS = {
         "Height above the ground at the tree's base or, with no ground, above its lowest point.",
     ),
     "dbh": (
-        "Stem diameter at 1.3 m",
+        "Diameter at breast height",
         "m",
-        "Diameter of a circle fitted to the wood points. It is NULL if none fits.",
+        "The stem's girth over π, 1.3 m along it or above a buttress. For several stems, it is the "
+        "diameter with their joint basal area.",
     ),
+    "stems": ("Stems", "", "The number of stems at breast height."),
+    "dbh_stems": ("Diameter of each stem", "m", "As text, with the main stem first."),
+    "dbh_height": ("Height of the diameter", "m", "How far along the main stem it was taken."),
+    "dbh_arc": ("Arc seen", "°", "How much of the way round the main stem has points there."),
+    "dbh_error": ("Error of the fit", "m", "Standard deviation of those points about the outline."),
+    "lean": ("Lean", "°", "From the vertical, over the stem's lowest 5 m."),
+    "taper": ("Taper", "cm/m", "The loss of diameter along the measured stem, above 1.3 m."),
+    "crown_base": (
+        "Height of the crown's base",
+        "m",
+        "Where the stem has given off a twentieth of the branches and foliage.",
+    ),
+    "crown_vol": ("Crown volume", "m³", "Of the convex hull of the points above `crown_base`."),
+    "stem_vol": ("Stem volume", "m³", "From the ground to the tip, along the heaviest branch."),
+    "wood_vol": ("Wood volume", "m³", "Of the stem and all branches, with their bark."),
+    "vol_lo": ("Wood volume, low", "m³", "Lower end of its 90% interval."),
+    "vol_hi": ("Wood volume, high", "m³", "Upper end of its 90% interval."),
+    "vol_seen": (
+        "Share of the volume measured",
+        "",
+        "The share of `wood_vol` whose radii were fitted to points. The rest is from the pipe rule.",
+    ),
+    "species": ("Species", "", "From TABLE or SPECIES."),
+    "wood_dens": ("Wood density", "kg/m³", "Oven-dry mass over fresh volume."),
+    "dens_from": ("Source of the density", "", "Where `wood_dens` is from, or why there is none."),
+    "agb_chave": (
+        "Allometric mass",
+        "kg",
+        "A check, from `dbh`, `height` and `wood_dens` by Chave et al. 2014, which is for tropical "
+        "trees.",
+    ),
+    "trees": ("Trees", "", "The number of trees whose stems stand in the plot."),
+    "unmeasured": ("Trees not measured", "", "Those of them that lack a diameter or a volume."),
+    "stems_ha": ("Stems", "1/ha", "A tree with no diameter counts as one."),
+    "basal_ha": ("Basal area", "m²/ha", "From each tree's `dbh`."),
+    "vol_ha": ("Wood volume", "m³/ha", "From each tree's `wood_vol`."),
+    "agb_ha": ("Wood mass", "Mg/ha", "From each tree's `agb`."),
     "wood_share": (
         "Wood's share of the points",
         "",

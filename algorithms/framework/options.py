@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...messages import PhytomassError
+from ...trees.defaults import TILE_POINTS
 from .base import Algorithm
 from .parameters import Kind, declare
 
@@ -105,6 +106,38 @@ def scheduler_option() -> Any:
         "Dask scheduler",
         "The address of a Dask scheduler. Its workers then run the tiles or plots.",
         advanced=True,
+    )
+
+
+def leaf_wood_model_option() -> Any:
+    return declare(
+        Kind.MODEL,
+        "Model",
+        "A model from `trainleafwood`, or an Open3D-ML checkpoint. By default the bundled model "
+        "is used.",
+    )
+
+
+def tile_points_option() -> Any:
+    return declare(
+        Kind.INTEGER,
+        "Points in a tile",
+        "A larger cloud is classed in tiles. Each million points in a tile take about 0.7 GB of "
+        "memory.",
+        default=TILE_POINTS,
+        bounds=(20_000, 15_000_000),
+        advanced=True,
+    )
+
+
+def wood_output() -> Any:
+    return declare(
+        Kind.NEW_CLOUD,
+        "Wood only",
+        "The wood points alone, for other tools: LAS or LAZ, text for TreeQSM (.txt or .xyz), or "
+        ".ply for raycloudtools. With several trees, it is a folder with a file for each.",
+        more_suffixes=(".txt", ".xyz", ".ply"),
+        style="wood",
     )
 
 

@@ -42,6 +42,8 @@ class Kind(Enum):
     NEW_CLOUD = "new cloud"
     NEW_MODEL = "new model file"
     NEW_TABLE = "new table"
+    NEW_CSV = "new CSV file"
+    NEW_MESH = "new mesh"
     NEW_REPORT = "new report"
     NEW_FOLDER = "folder to write to"
 
@@ -54,6 +56,8 @@ SUFFIXES = {
     Kind.NEW_RASTER: (".tif", ".tiff"),
     Kind.NEW_CLOUD: (".laz", ".las", ""),
     Kind.NEW_TABLE: (".csv", ".gpkg"),
+    Kind.NEW_CSV: (".csv",),
+    Kind.NEW_MESH: (".obj",),
     Kind.NEW_REPORT: (".html", ".htm"),
 }
 

@@ -222,10 +222,10 @@ def _is_rising_key(values: list[Any]) -> bool:
 def _write_csv(fields: pa.Table, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as stream:
         rows = [fields.column_names, *zip(*(c.to_pylist() for c in fields.columns), strict=True)]
-        csv.writer(stream).writerows([_as_text(cell) for cell in row] for row in rows)
+        csv.writer(stream).writerows([as_text(cell) for cell in row] for row in rows)
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

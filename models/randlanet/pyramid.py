@@ -48,7 +48,9 @@ def build_levels(
         shapes_of = partial(describe_with_torch, memory_budget=backend.memory_budget)
     xyz, codes, random_keys = voxels.centres, voxels.codes, voxels.random_keys
     tree, share, levels = make_tree(xyz, codes), 1.0, []
-    noise = torch.as_tensor(noise).to(xyz).clamp(*NOISE_RANGE).expand(len(xyz))
+    noise = (
+        torch.as_tensor(noise, dtype=xyz.dtype, device=device).clamp(*NOISE_RANGE).expand(len(xyz))
+    )
     for ratio in architecture.ratios:
         share /= ratio
         kept = (random_keys <= random_keys.min().clamp(min=share)).nonzero()[:, 0]

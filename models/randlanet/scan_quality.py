@@ -51,9 +51,12 @@ def surface_noise(xyz: Floats) -> float:
 def _scatter_about_surfaces(groups: Array) -> Array:
     """For each flat or slender group (n, points, 3), its distance from a fitted quadric."""
     offsets = groups - groups.mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)
+    # Not `@`: MKL wakes its threads for each tiny product, which on a busy machine takes minutes.
+    variances, axes = np.linalg.eigh(np.einsum("npi,npj->nij", offsets, offsets))
     is_flat = variances[:, 0] < 0.09 * variances[:, 2]
     z, y, x = (offsets[is_flat] @ axes[is_flat]).transpose(2, 0, 1)
     basis = np.linalg.qr(np.stack([np.ones_like(x), x, y, x * x, y * y, x * y], axis=2))[0]
-    unexplained = np.square(z).sum(axis=1) - np.square(z[:, None] @ basis).sum(axis=(1, 2))
+    unexplained = np.square(z).sum(axis=1) - np.square(np.einsum("np,npi->ni", z, basis)).sum(
+        axis=1
+    )
     return np.asarray(np.sqrt(np.maximum(unexplained, 0) / (_NEIGHBOURS - 6)))
