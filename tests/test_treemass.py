@@ -124,7 +124,7 @@ def poles(tmp_path):
 
 def test_the_users_ids_join_a_table_and_litter_has_no_measures(poles, tmp_path):
     (table := tmp_path / "t.csv").write_text(
-        "TreeID;Species;Wood_density\n007;fagus sylvatica L.;\n12;Quercus nova;\n0;;0,45\n"
+        "Tree ID;Species;Wood density (g/cm3)\n007;fagus sylvatica L.;\n12;Quercus nova;\n0;;0,45\n"
     )
     trees = phytomass.treemass(input=poles, tree_field="treeid", table=table)["output"]
     assert trees.tree.tolist() == [0, 7, 12]
@@ -164,3 +164,10 @@ def test_bare_ground_has_no_tree():
 def test_leafwoods_summary_has_a_row_for_each_tree_of_a_stand(run, stand, tmp_path):
     phytomass.leafwood(input=write_las(tmp_path / "s.laz", stand.xyz), summary=tmp_path / "s.gpkg")
     assert read_layer(tmp_path / "s.gpkg")["wood_vol"] == approx(run["trees"].wood_vol.to_numpy())
+
+
+@pytest.mark.parametrize("name", ["tropical_cameroon", "beech", "sparse_maple", "sparse_spruce"])
+def test_a_real_tree_is_one_whole_tree(name, shared):
+    xyz = laspy.read(shared / f"trees/labelled/{name}.laz").xyz
+    [tree] = phytomass.treemass(input=xyz)["output"].itertuples()
+    assert tree.n_points > 0.98 * len(xyz) and tree.height == approx(np.ptp(xyz[:, 2]), abs=0.5)

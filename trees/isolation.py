@@ -36,17 +36,45 @@ class Isolated:
 
 def isolate(xyz: Array, wood: Array, heights: Array | None) -> Isolated:
     """For voxels with their probability of wood and, if there is a ground, their heights."""
-    graph = Graph(xyz)
-    is_free = graph.reach(3) < 0.6  # a stray starts no stem
+    graph, has_ground = Graph(xyz), heights is not None
+    is_solid = graph.reach(3) < 0.6  # a stray starts no stem
     if heights is None:
-        heights = _heights_without_ground(xyz, xyz[is_free] if is_free.any() else xyz)
-    tolls, floor = 1 + (_LEAF_TOLL - 1) * (1 - wood), xyz[:, 2] - heights
+        heights = _heights_without_ground(xyz, xyz[is_solid] if is_solid.any() else xyz)
+    tolls, floor = 1 + (_LEAF_TOLL - 1) * (1 - wood), np.c_[xyz[:, :2], xyz[:, 2] - heights]
+    seeds, stems, is_upright = _find_stems(graph, wood, tolls, heights, is_solid)
+    low = np.flatnonzero(np.abs(heights) < _SEARCHES[0].bottom)
+    if not has_ground and len(seeds):
+        # The tip of a low branch can pass for the ground, so the upright stems say where that is.
+        feet, is_sure = means_by(stems, floor[seeds]), np.bincount(stems, is_upright[seeds]) > 0
+        is_sure[feet[:, 2].argmin()] = True
+        is_kept = (is_sure | _is_level_with(feet, feet[is_sure]))[stems]
+        seeds, stems = seeds[is_kept], np.unique(stems[is_kept], return_inverse=True)[1]
+        low = low[_is_level_with(floor[low], feet[is_sure])]
+    # The undergrowth competes too, from the ground, but it cannot rise into the crowns.
+    paths = graph.paths(
+        np.r_[seeds, low],
+        tolls,
+        _GAP,
+        np.r_[np.full(len(seeds), np.inf), floor[low, 2] + LEAST_HEIGHT],
+        np.r_[3 * heights[seeds], np.full(len(low), _REACH_OF_STEMS)],
+    )
     stem_at = np.full(len(xyz) + 1, -1)  # the last is for the voxels that no path reaches
+    stem_at[seeds] = stems
+    return Isolated(stem_at[paths.source], means_by(stems, floor[seeds]))
+
+
+def _find_stems(
+    graph: Graph, wood: Array, tolls: Array, heights: Array, is_free: Mask
+) -> tuple[Integers, Integers, Mask]:
+    """The voxels at the stems' feet, the stem of each, and from which voxels one goes straight up."""
+    stem_at, floor = np.full(len(wood) + 1, -1), graph.xyz[:, 2] - heights
+    is_upright = np.zeros(len(wood), bool)
     for search in _SEARCHES:
         in_layer = is_free & (heights >= search.bottom) & (heights < search.bottom + 0.5)
         layer = np.flatnonzero(in_layer)
         paths = graph.paths(layer, tolls, _GAP, floor[layer] + search.top + 1)
-        starts = _starts(xyz, wood, paths, heights > search.top, search)
+        starts, slopes = _starts(graph.xyz, wood, paths, heights > search.top, search)
+        is_upright[starts[(slopes > 0.9) & (search is _SEARCHES[0])]] = True
         in_layer &= wood > 0.5
         in_layer[starts] = True
         groups = graph.groups(np.where(in_layer, 0, -1), 0.22)
@@ -54,25 +82,20 @@ def isolate(xyz: Array, wood: Array, heights: Array | None) -> Isolated:
         stem_at[seeds] = stem_at.max() + 1 + np.unique(groups[seeds], return_inverse=True)[1]
         owners = np.where(wood > 0.5, stem_at[paths.source], -1)
         stem_at = _joined(graph, owners, heights - search.bottom, stem_at.max() + 1)[stem_at]
-        is_free &= (owners < 0) | (paths.cost > 1.2 * _LEAF_TOLL * paths.length)
-        is_free &= wood > 0.5
-    seeds = np.flatnonzero(stem_at >= 0)
-    # The undergrowth competes too, from the ground, but it cannot rise into the crowns.
-    low = np.flatnonzero(np.abs(heights) < _SEARCHES[0].bottom)
-    paths = graph.paths(
-        np.r_[seeds, low],
-        tolls,
-        _GAP,
-        np.r_[np.full(len(seeds), np.inf), floor[low] + LEAST_HEIGHT],
-        np.r_[3 * heights[seeds], np.full(len(low), _REACH_OF_STEMS)],
-    )
-    feet = means_by(stem_at[seeds], np.c_[xyz[seeds, :2], floor[seeds]])
-    return Isolated(stem_at[paths.source], feet)
+        is_unclaimed = (owners < 0) | (paths.cost > 1.2 * _LEAF_TOLL * paths.length)
+        is_free = is_free & is_unclaimed & (wood > 0.5)
+    return np.flatnonzero(stem_at >= 0), stem_at[stem_at >= 0], is_upright
+
+
+def _is_level_with(points: Array, feet: Array) -> Mask:
+    """Whether each lies no more than a gentle slope above the nearest foot."""
+    apart, nearest = Neighbours(feet[:, :2]).nearest(points[:, :2])
+    return np.asarray(points[:, 2] - feet[nearest[:, 0], 2] < 0.4 + 0.25 * apart[:, 0])
 
 
 def _heights_without_ground(xyz: Array, solid: Array) -> Array:
     """Above the nearest place that could be a foot."""
-    feet = solid[best_by(voxels_of(solid * [1, 1, 0], 0.5), -solid[:, 2])]
+    feet = solid[_lowest_in_cells(solid, 0.5)]
     feet = feet[could_be_ground(feet)]
     return xyz[:, 2] - feet[Neighbours(feet[:, :2]).nearest(xyz[:, :2])[1][:, 0], 2]
 
@@ -80,18 +103,22 @@ def _heights_without_ground(xyz: Array, solid: Array) -> Array:
 def could_be_ground(points: Array) -> Integers:
     """The rows of those that are not steeply above any other, as a limb is above its tree's foot."""
     rows = np.arange(len(points))
-    while len(rows) > 1:
-        xy, z = points[rows, :2], points[rows, 2]
-        apart, others = Neighbours(xy).nearest(xy, min(24, len(rows)))
-        is_above = (z[:, None] - z[others] > 0.1 + _STEEPEST_GROUND * apart).any(axis=1)
-        if not is_above.any():
-            break
-        rows = rows[~is_above]
+    for size in (16, 4, 1, 0.25) if len(points) else ():
+        xyz = points[rows]
+        lows = xyz[_lowest_in_cells(xyz, size)]
+        apart, others = Neighbours(lows[:, :2]).nearest(xyz[:, :2], min(24, len(lows)))
+        rows = rows[(xyz[:, [2]] - lows[others, 2] < 0.1 + _STEEPEST_GROUND * apart).all(axis=1)]
     return rows
 
 
-def _starts(xyz: Array, wood: Array, paths: Paths, is_high: Mask, search: _Search) -> Integers:
-    """The sources of the paths that rise steeply, and mostly through wood."""
+def _lowest_in_cells(xyz: Array, size: float) -> Integers:
+    return best_by(voxels_of(xyz * [1, 1, 0], size), -xyz[:, 2])
+
+
+def _starts(
+    xyz: Array, wood: Array, paths: Paths, is_high: Mask, search: _Search
+) -> tuple[Integers, Array]:
+    """The sources and uprightness of the paths that rise steeply, and mostly through wood."""
     tops = np.flatnonzero((paths.source >= 0) & is_high)
     rise = xyz[tops, 2] - xyz[paths.source[tops], 2]
     tops = tops[rise > np.maximum(search.uprightness * paths.length[tops], 1.5)]
@@ -100,7 +127,8 @@ def _starts(xyz: Array, wood: Array, paths: Paths, is_high: Mask, search: _Searc
         before = np.where(paths.previous[node] >= 0, paths.previous[node], node)
         through_wood += (paths.length[node] - paths.length[before]) * (wood[node] + wood[before])
         node = before
-    return np.unique(node[through_wood / 2 > 0.75 * search.uprightness * paths.length[tops]])
+    is_woody = through_wood / 2 > 0.75 * search.uprightness * paths.length[tops]
+    return node[is_woody], ((xyz[tops, 2] - xyz[node, 2]) / paths.length[tops])[is_woody]
 
 
 def _joined(graph: Graph, owners: Integers, heights: Array, count: int) -> Integers:

@@ -1,5 +1,6 @@
 """A forest inventory's species and wood densities, joined to trees by their ids or their places."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,9 @@ from .field_books import match_ids, numbers
 from .table_files import read_table
 
 FARTHEST = 2.0  # metres from a mapped stem to its tree
-_SPECIES = "species", "scientific_name", "scientificname", "taxon", "latin", "binomial", "genus"
-_DENSITY = "wood_density", "wood_dens", "density", "wd"
-_IDS = "tree", "tree_id", "treeid", "id", "tag", "file"
+_SPECIES = "species", "scientific_name", "taxon", "latin_name", "binomial", "genus"
+_DENSITY = "wood_density", "density", "wd"
+_IDS = "tree", "tree_id", "id", "tag", "file"
 _PLACES = ("x", "y"), ("easting", "northing")
 
 
@@ -61,9 +62,10 @@ class Inventory:
 def read_inventory(source: Path | Layer, id_names: Sequence[str] | None) -> Inventory:
     """With `id_names`, the trees have the user's own ids, and a column may be named after them."""
     table = read_table(source, (*_SPECIES, *_DENSITY, *_IDS))
+    fields = {_bare(name): name for name in reversed(table.fields.column_names)}
 
     def first(names: Sequence[str]) -> str | None:
-        return next(filter(None, map(table.find, names)), None)
+        return next((fields[_bare(name)] for name in names if _bare(name) in fields), None)
 
     species, density = first(_SPECIES), first(_DENSITY)
     if not species and not density:
@@ -83,6 +85,11 @@ def read_inventory(source: Path | Layer, id_names: Sequence[str] | None) -> Inve
         )
     densities = numbers(table, density) if density else np.full(len(table), np.nan)
     return Inventory(table, names, densities, table.texts(id_field) if id_field else None, places)
+
+
+def _bare(name: str) -> str:
+    """As "Wood density (g/cm³)" is `wood_density`: without case, separators or a unit."""
+    return re.sub(r"[(\[].*|[\W_]", "", name).lower()
 
 
 def _places(table: Layer) -> Array | None:
