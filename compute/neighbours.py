@@ -68,9 +68,17 @@ class Neighbours:
         return np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets)), rows
 
 
+def shuffled_rows(xyz: Floats) -> Integers:
+    """A row for each distinct point (n, 3), in an order that seems random but follows from their places."""
+    keys = place_keys(xyz)
+    order = np.argsort(keys)
+    return order[np.diff(keys[order], prepend=-1) > 0]
+
+
 def place_keys(xyz: Floats) -> Array:
     """For each point (n, 3), a number from 0 to 1 that seems random but follows from its place."""
-    return np.asarray(xyz @ [7548.7766, 5698.4029, 6180.3398] % 1)
+    sums = np.einsum("ni,i->n", xyz, [7548.7766, 5698.4029, 6180.3398])
+    return np.asarray(sums - np.floor(sums))
 
 
 @formula

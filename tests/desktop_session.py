@@ -124,6 +124,21 @@ def ecologist():
         "present": cloud.attributes().indexOf("wood") >= 0,
         "legend": [category.label() for category in cloud.renderer().categories()],
     }
+    core.QgsProject.instance().removeAllMapLayers()
+    outputs = {"OUTPUT": "trees.gpkg", "CROWNS": "crowns.gpkg", "CLOUD": "by_tree.laz"}
+    paths = {key: str(FOLDER / name) for key, name in outputs.items()}
+    dialog = open_dialog("treemass", INPUT=str(FOLDER / "stand.laz"), WOOD_DENSITY=500, **paths)
+    shoot(dialog, "treemass_dialog")
+    run_dialog(dialog)
+    layers = {Path(n.source()).name[:5]: n for n in core.QgsProject.instance().mapLayers().values()}
+    iface.mapCanvas().setExtent(layers["crown"].extent().buffered(1))
+    iface.messageBar().clearWidgets()
+    iface.mapCanvas().refresh()
+    shoot(iface.mainWindow(), "trees")
+    seen["trees"] = {
+        "attribute": layers["by_tr"].renderer().attribute(),
+        "legend": [rule.label() for rule in layers["trees"].renderer().rootRule().children()],
+    }
 
 
 def cancel():

@@ -166,7 +166,7 @@ def test_setup_adopts_a_python_and_shields_it_from_qgiss_variables(profile, samp
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="the desktop test needs xvfb-run")
 def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_path):
-    for name in ("trial.laz", "plots.gpkg", "tree.laz"):
+    for name in ("trial.laz", "plots.gpkg", "tree.laz", "stand.laz"):
         shutil.copy(samples / name, tmp_path)
     shutil.copy(calibrated["output"], tmp_path / "model.safetensors")
     Trial().surface(tmp_path / "surface.tif")
@@ -209,6 +209,7 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
         "all_open": [True, True],
         "legend": ["Leaf", "Wood", "Not vegetation"],
     }
+    assert seen["trees"]["attribute"] == "tree" and seen["trees"]["legend"][0].endswith("kg")
     assert seen["cancelled"] == {"children_before": 1, "children_after": 0, "files": []}
     assert seen["dialogs"] == len(ALGORITHMS) + 1
 

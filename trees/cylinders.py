@@ -86,8 +86,9 @@ def _radii(skeleton: Skeleton, lengths: Array, thinnest: float) -> tuple[Array, 
     thinning, along = np.log(loads / loads[parents]), lengths / np.ptp(skeleton.middles[:, 2])
     drifts = _DRIFT**2 * along + _AT_FORK**2 * np.minimum(np.abs(thinning), 2)
     steps, trust = _PIPE_EXPONENT * thinning - _TAPER * along, 0.01 * (loads > _LOADS[0])
-    is_certain = is_seen & skeleton.is_clear & skeleton.is_clear[parents]
-    is_certain &= (np.abs(seen - seen[parents]) < 0.2) & (skeleton.loads > _LEAST_LIMB)
+    agrees = is_seen & skeleton.is_clear & skeleton.is_clear[parents]
+    agrees &= np.abs(seen - seen[parents]) < 0.2
+    is_certain = agrees & agrees[parents] & (skeleton.loads > _LEAST_LIMB)
     # Twigs and leaves give false circles, always too wide. So the stem is settled first, and
     # lighter branches count only as far as they are no thicker than the rule would make them.
     for least_load in _LOADS:

@@ -72,16 +72,20 @@ class Graph:
         gap: float,
         ceilings: Array | None = None,
         first_costs: Array | None = None,
+        upward: float = 1.0,
     ) -> Paths:
         """A metre costs the `tolls` of its nodes, and a step of `gap` metres twice its length.
 
-        A source's paths start at its first cost, and rise no higher than its ceiling.
+        A source's paths start at its first cost, and rise no higher than its ceiling. A metre of
+        rise counts as `upward` metres.
         """
         terms = np.tile([np.inf, 0], (len(self.xyz), 1))
         for column, values in enumerate((ceilings, first_costs)):
             if values is not None:
                 terms[sources, column] = values
-        return Paths(*_dijkstra(self.xyz, self._starts, self._others, sources, tolls, gap, terms))
+        return Paths(
+            *_dijkstra(self.xyz, self._starts, self._others, sources, tolls, gap, terms, upward)
+        )
 
 
 def _upward_bridges(xyz: Array, nearest: Integers) -> Integers:
@@ -148,6 +152,7 @@ def _dijkstra(
     tolls: Array,
     gap: float,
     terms: Array,
+    upward: float,
 ) -> tuple[Array, Array, Integers, Integers]:
     """`terms` are the ceiling and first cost of each node that is a source."""
     cost, length = np.full(len(xyz), np.inf), np.zeros(len(xyz))
@@ -165,7 +170,9 @@ def _dijkstra(
             if cost[other] <= paid or xyz[other, 2] > ceiling:
                 continue
             step = _distance(xyz, node, other)
-            offer = paid + step * (1 + step / gap) * (tolls[node] + tolls[other]) / 2
+            rise = max(xyz[other, 2] - xyz[node, 2], 0.0)
+            felt = np.sqrt(max(step * step - (1 - upward * upward) * rise * rise, 0.0))
+            offer = paid + felt * (1 + felt / gap) * (tolls[node] + tolls[other]) / 2
             if offer < cost[other] and step < LONGEST_GAP:
                 cost[other], length[other] = offer, length[node] + step
                 previous[other], source[other] = node, source[node]

@@ -12,6 +12,7 @@ VOXEL = 0.1  # metres
 LEAST_HEIGHT = 2.5  # metres: anything lower is undergrowth
 _LEAF_TOLL, _GAP = 10.0, 0.1
 _REACH_OF_STEMS = 10.0  # the cost at which the undergrowth starts: some decimetres of foliage
+_UPWARD = 0.5  # rising costs less, so a stem keeps its top where the scan has gaps
 _STEEPEST_GROUND = 0.75
 
 
@@ -57,6 +58,7 @@ def isolate(xyz: Array, wood: Array, heights: Array | None) -> Isolated:
         _GAP,
         np.r_[np.full(len(seeds), np.inf), floor[low, 2] + LEAST_HEIGHT],
         np.r_[3 * heights[seeds], np.full(len(low), _REACH_OF_STEMS)],
+        _UPWARD,
     )
     stem_at = np.full(len(xyz) + 1, -1)  # the last is for the voxels that no path reaches
     stem_at[seeds] = stems

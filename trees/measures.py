@@ -8,11 +8,10 @@ import shapely
 from scipy.spatial import ConvexHull
 
 from ..compute.array_types import Array, Mask
-from ..compute.neighbours import place_keys
+from ..compute.neighbours import shuffled_rows
 from ..lidar.survey import convex_hull
 from .cylinders import Cylinders, fit_cylinders
 from .diameter import BREAST_HEIGHT, Girth, girths
-from .graph import voxels_of
 from .skeleton import Skeleton, find_skeleton
 
 OK = "ok"
@@ -30,7 +29,7 @@ MEASURES = (
 )
 RIM = 0.4  # metres
 _LEAST_POINTS, _SAMPLE = 30, 5000
-_ERROR_OF_MEASURED, _ERROR_OF_INFERRED = 0.03, 0.25  # standard deviations, as shares of the volume
+_ERROR_OF_MEASURED, _ERROR_OF_INFERRED = 0.035, 0.33  # standard deviations, as shares of the volume
 Z90 = 1.645
 
 
@@ -56,7 +55,7 @@ class Tree:
 def measure_tree(tree: TreePoints) -> Tree:
     """Heights count from the ground at the tree's foot, or else from its lowest point."""
     # Repeats of a point say nothing new, and the points' order must not matter.
-    distinct = np.unique(place_keys(tree.xyz), return_index=True)[1]
+    distinct = shuffled_rows(tree.xyz)
     xyz, is_wood = tree.xyz[distinct], tree.is_wood[distinct]
     values: dict[str, Any] = {"n_points": len(tree.xyz), "wood_share": tree.is_wood.mean()}
     if len(xyz) < _LEAST_POINTS:
@@ -98,8 +97,7 @@ def _crown(xyz: Array, skeleton: Skeleton, ground: float) -> dict[str, float]:
         base, section = skeleton.middles[section, 2], heir
         if base > ground + 0.7:  # below that it is herbs
             given_off += np.sort(children[children > 2])[:-1].sum()
-    crown = xyz[xyz[:, 2] >= base]
-    crown = crown[np.unique(voxels_of(crown, 0.1), return_index=True)[1]]
+    crown = xyz[xyz[:, 2] >= base][: 10 * _SAMPLE]
     volume = ConvexHull(crown, qhull_options="QJ").volume if len(crown) > 4 else np.nan
     return {"crown_base": max(base - ground, 0), "crown_vol": volume}
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..compute.array_types import Array, Integers, Mask
 from ..compute.directions import unit
 from ..compute.kernels import kernel
-from ..compute.neighbours import Neighbours, place_keys
+from ..compute.neighbours import Neighbours
 from .circles import Circles, fit_circles
 from .graph import Graph, Paths, best_by, means_by, voxels_of
 
@@ -33,7 +33,10 @@ class Skeleton:
 
 
 def find_skeleton(xyz: Array, is_wood: Mask, noise: float) -> Skeleton:
-    """Sections are the parts of the wood that lie at one distance from the foot, along the wood."""
+    """Sections are the parts of the wood that lie at one distance from the foot, along the wood.
+
+    The points are in random order.
+    """
     height = np.ptp(np.percentile(xyz[:, 2], [1, 99]))
     step = float(np.clip(height / 60, 0.08, 0.4))
     node_of = voxels_of(xyz, np.where(is_wood, step / 6, step / 2)[:, None], is_wood)
@@ -55,7 +58,6 @@ def find_skeleton(xyz: Array, is_wood: Mask, noise: float) -> Skeleton:
     groups[paths.previous < 0] = groups[paths.cost.argmin()]
     units = voxels_of(graph.xyz, 1.5 * step)
     wood = np.flatnonzero(is_wood & (paths.source >= 0)[node_of])
-    wood = wood[np.argsort(place_keys(xyz[wood]))]
     tree = _Tree(graph.xyz, paths, 1 / np.bincount(units)[units], xyz[wood], node_of[wood], noise)
     tree.divide(groups)
     # A sparse scan's noise is overestimated, and the stem's own circles tell it better.
@@ -71,7 +73,7 @@ def find_skeleton(xyz: Array, is_wood: Mask, noise: float) -> Skeleton:
         1.3 * noise + 0.05 * circles.radii, 0.35 * circles.radii
     )
     is_clear[tree.fitted] = (
-        circles.is_sound & is_sharp & (circles.arcs > 0.8) & (circles.counts > 55)
+        circles.is_sound & is_sharp & (circles.arcs > 0.8) & (circles.counts > 65)
     )
     is_attached = (paths.source >= 0)[node_of]
     lowest = xyz[(is_solid & (paths.source >= 0))[node_of], 2].min()

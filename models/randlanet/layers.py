@@ -14,7 +14,7 @@ from .fused import SLOPE
 from .position_codes import POSITION_CODE, absolute_code
 from .pyramid import NEIGHBOURS, Level
 
-_CACHED_NUMBERS = 65536
+_CACHED_NUMBERS = 262_144
 _CHANNEL_BYTES, _CODE_BYTES = 16, 160  # the most that torch holds for each neighbour as it pools
 
 

@@ -72,7 +72,8 @@ def build_levels(
 
 def _with_noise(features: Tensor, inverse_reach: Tensor, noise: Tensor) -> Tensor:
     """The noise itself, and as a share of the neighbourhood."""
-    return torch.column_stack([features, (noise * 100).log(), (noise * inverse_reach).clamp(max=2)])
+    more = torch.stack([(noise * 100).log(), (noise * inverse_reach).clamp(max=2)], dim=1)
+    return torch.cat([features, more], dim=1)
 
 
 def levels_for(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...compute.array_types import Array, Floats
-from ...compute.neighbours import Neighbours, place_keys
+from ...compute.neighbours import Neighbours, shuffled_rows
 
 NOISE_RANGE = 0.002, 0.05  # metres: all that the network tells apart
 USUAL_NOISE = 0.008  # for a cloud with no surface to measure it on
@@ -38,8 +38,7 @@ def surface_noise(xyz: Floats) -> float:
     In a dense and noisy scan the nearest points form a ball, so ever sparser samples are tried too.
     The points' order and their duplicates make no difference.
     """
-    shuffled = np.unique(place_keys(xyz), return_index=True)[1]
-    points, scatters = xyz.take(shuffled, axis=0).astype(float), [np.empty(0)]
+    points, scatters = xyz.take(shuffled_rows(xyz), axis=0).astype(float), [np.empty(0)]
     while len(points) > 8 * _NEIGHBOURS:
         nearest = Neighbours(points).nearest(points[:_PROBES], _NEIGHBOURS)[1]
         scatters.append(_scatter_about_surfaces(points.take(nearest, axis=0)))
