@@ -105,3 +105,11 @@ def test_the_felled_tree_has_its_field_volume_and_diameter(shared):
     cloud = laspy.read(shared / "trees/labelled/tropical_cameroon.laz")
     tree = measure_tree(TreePoints(cloud.xyz, np.array(cloud.label) == 1, None, 0.005)).values
     assert (tree["wood_vol"], tree["dbh"]) == (approx(1.013, rel=0.1), approx(0.34, rel=0.05))
+
+
+@given(st.integers(1, 400), st.floats(0, 1), st.sampled_from([0, 0.01, 1, 30]), st.floats(0, 3))
+def test_any_blob_of_points_gets_a_status(count, wood, size, width):
+    rng = np.random.default_rng(count)
+    xyz = rng.random((count, 3)) * size * [width, width, 1]
+    tree = measure_tree(TreePoints(xyz, rng.random(count) < wood, None, 0.005))
+    assert tree.status != "ok" or size * width < 0.3

@@ -171,3 +171,17 @@ def test_a_real_tree_is_one_whole_tree(name, shared):
     xyz = laspy.read(shared / f"trees/labelled/{name}.laz").xyz
     [tree] = phytomass.treemass(input=xyz)["output"].itertuples()
     assert tree.n_points > 0.98 * len(xyz) and tree.height == approx(np.ptp(xyz[:, 2]), abs=0.5)
+
+
+def test_a_sapling_on_its_ground_has_a_height(tree):
+    floor = np.random.default_rng(0).uniform([-2, -2, 0], [2, 2, 0.01], (20_000, 3))
+    xyz = np.r_[floor, tree[0] * 2 / tree[0][:, 2].max()]
+    assert phytomass.treemass(input=xyz)["output"].height.tolist() == approx([2], abs=0.06)
+
+
+def test_each_file_of_a_folder_is_joined_by_its_name(tmp_path):
+    for name, diameter in (("a", 200), ("b", 300)):
+        np.savetxt(tmp_path / f"{name}.txt", 1000 * pole(diameter / 1000))
+    table = pandas.DataFrame({"tree": ["b", "a"], "wood_density": [600, 400]})
+    trees = phytomass.treemass(input=tmp_path, units="mm", table=table)["output"]
+    assert trees.agb.tolist() == approx([400 * 0.157, 600 * 0.353], rel=0.03)

@@ -16,11 +16,12 @@ from ..lidar.tiling import Tiler
 from ..messages import PhytomassError
 from .classifier import NOT_VEGETATION, STEPS, Classified
 from .graph import Graph, means_by, voxels_of
-from .isolation import VOXEL, Isolated, isolate
+from .isolation import LEAST_HEIGHT, VOXEL, Isolated, isolate
 from .measures import Tree, TreePoints, measure_tree
 
 MOST_TREES = 200_000
 BUFFER = 15.0  # metres: a crown that reaches no farther from its stem stays whole across tiles
+_UNSET = 2**31 - 1, 2**32 - 1  # lidR and others mark no tree with the greatest number of a type
 _BATCH = 2_000_000  # points
 _MOST_TREE_POINTS = 3_000_000  # more are thinned
 _POINT = np.dtype([("xyz", float, 3), ("is_wood", bool)])
@@ -45,9 +46,7 @@ def given_trees(cloud: Cloud, field: str) -> Membership:
     numbers, start, seen = np.zeros(cloud.count, np.int32), 0, dict[float, int]()
     for chunk in cloud.chunks(wanted=EVERYTHING):
         values = np.asarray(chunk.records[field], float)
-        is_tree = (values >= 0) & (
-            values < 2**31 - 1
-        )  # lidR marks no tree with the greatest number
+        is_tree = (values >= 0) & (values < 1e30) & ~np.isin(values, _UNSET)
         if declared:
             is_tree &= ~np.isin(chunk.records.array[field], declared)
         distinct, inverse = np.unique(values[is_tree], return_inverse=True)
@@ -70,12 +69,13 @@ def isolated_trees(
         woods.append(means_by(voxel_of, classified.steps[places]).astype(np.uint8))
         voxels.add(means_by(voxel_of, xyz), voxels.count + np.arange(len(woods[-1])))
     wood, terrain = np.concatenate(woods), classified.terrain if classified.has_ground else None
-    owners: list[Integers] = []
+    owners, tops = list[Integers](), [0.0]
 
     def tiles() -> Iterator[tuple[Array, Array, Array | None]]:
         for tile in voxels.tiles(most_voxels, BUFFER):
             owners.append(tile.own)
             heights = terrain.heights(tile.xyz).astype(float) if terrain else None
+            tops.append(0 if heights is None else heights.max())
             yield tile.xyz, wood[np.r_[tile.own, tile.buffer]] / STEPS, heights
 
     foot_of, feet, done = np.zeros(voxels.count + 1, np.int32), np.empty((0, 3)), 0
@@ -86,7 +86,7 @@ def isolated_trees(
         feet, done = np.r_[feet, result.feet[used[1:]]], done + len(own)
         progress(done / voxels.count)
     if not len(feet):
-        is_one = bool(voxels.count) and not classified.has_ground
+        is_one = voxels.count > (30 if terrain else 0) and bool(max(tops) < 2 * LEAST_HEIGHT)
         return Membership(numbers.clip(0, int(is_one)), [1] * is_one)
     # Tiles that share a tree have each found its foot, in the same place.
     firsts = Graph(feet).groups(np.zeros(len(feet), int), 0.15)

@@ -13,7 +13,7 @@ from ..compute.progress import Progress, part
 from ..lidar.cloud import Cloud
 from ..lidar.io.writing import CloudOutput
 from ..lidar.output_layout import output_header
-from ..messages import text_of
+from ..messages import PhytomassError, text_of
 from .classifier import Classified, Classifier
 from .cylinder_files import write_mesh, write_table
 from .defaults import THRESHOLD
@@ -67,6 +67,10 @@ class TreeMeasurer:
     ) -> None:
         classifier = self.classifier
         given = given_trees(cloud, self.tree_field) if self.tree_field else None
+        if given and self.files.cloud and any(each % 1 or each >= 2**32 for each in given.ids):
+            raise PhytomassError(
+                f"CLOUD needs the ids in {self.tree_field} to be whole numbers under 4 billion."
+            )
         classified = classifier.classify(cloud, part(progress, 0, 0.6))
         self.provenance = self.provenance | {"phytomass_model": classifier.model.result().checksum}
         members = given or isolated_trees(

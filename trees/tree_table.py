@@ -13,7 +13,7 @@ from ..lidar.frame import Frame
 from ..lidar.io.vectors import Layer, new_layer
 from ..lidar.plots import on_one_map
 from ..lidar.survey import convex_hull
-from ..messages import PhytomassError
+from ..messages import PhytomassError, log
 from .classifier import Classified
 from .isolation import LEAST_HEIGHT
 from .measures import MEASURES, RIM, Tree
@@ -33,6 +33,8 @@ class TreeTable:
     ) -> None:
         """`trees` are all those of one cloud, with their ids."""
         kept = {each: replace(tree, sample=None, model=None) for each, tree in trees}
+        if not kept:
+            log.warning("No tree was found in %s.", file)
         corners = [shapely.get_coordinates([tree.outline for tree in kept.values()])]
         if classified.scan and classified.has_ground:
             corners.append(classified.scan.lowest[:, :2])
