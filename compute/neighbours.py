@@ -77,7 +77,8 @@ def shuffled_rows(xyz: Floats) -> Integers:
 
 def place_keys(xyz: Floats) -> Array:
     """For each point (n, 3), a number from 0 to 1 that seems random but follows from its place."""
-    sums = np.einsum("ni,i->n", xyz, [7548.7766, 5698.4029, 6180.3398])
+    # Rounded, so that the last digits of a cloud's offset make no difference.
+    sums = np.einsum("ni,i->n", np.rint(xyz * 1e4), [0.7548776662, 0.5698402910, 0.6180339887])
     return np.asarray(sums - np.floor(sums))
 
 

@@ -36,7 +36,9 @@ class Tiler:
                 self._cell *= 2
         rows = np.empty(len(xyz), _ROW)
         rows["xyz"], rows["index"] = xyz, indices
-        keys = cell_keys(xyz, self._cell)
+        keys = cell_keys(
+            xyz + 1e-5, self._cell
+        )  # a point on an edge stays put if its cloud is moved
         self._rows.add(keys, rows.view((np.void, _ROW.itemsize)))
         self.count += len(xyz)
 

@@ -30,6 +30,11 @@ def test_a_stems_noise_is_measured_among_leaves(radius, count, noise):
     assert surface_noise(rng.permutation(np.r_[xyz, xyz[:999]])) == pytest.approx(measured)
 
 
+def test_the_last_digits_of_an_offset_do_not_change_the_noise():
+    xyz = stem(0.2, 30_000, 0.01, np.random.default_rng(0)).round(2)
+    assert surface_noise(xyz - 1e-7) == pytest.approx(surface_noise(xyz), rel=0.01)
+
+
 def test_the_columns_that_noise_is_measured_on_do_not_depend_on_the_order():
     xyz, samples = np.random.default_rng(0).uniform(0, 20, (100_000, 3)), []
     for points in (xyz, xyz[::-1]):
