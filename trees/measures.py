@@ -29,7 +29,7 @@ MEASURES = (
 )
 RIM = 0.4  # metres
 _LEAST_POINTS, _SAMPLE = 30, 5000
-_ERROR_OF_MEASURED, _ERROR_OF_INFERRED = 0.055, 0.33  # standard deviations, as shares of the volume
+_ERROR_OF_MEASURED, _ERROR_OF_INFERRED = 0.065, 0.36  # standard deviations, as shares of the volume
 Z90 = 1.645
 
 
