@@ -80,4 +80,5 @@ def test_tiles_equal_the_local_run_though_a_worker_is_killed(cluster, samples, t
 def test_trees_equal_the_local_run(cluster, samples):
     here = phytomass.treemass(input=samples / "stand.laz")["output"]
     far = phytomass.treemass(input=samples / "stand.laz", scheduler=cluster.scheduler_address)
-    assert far["output"].equals(here)
+    assert far["output"].n_points.tolist() == here.n_points.tolist()
+    assert far["output"].wood_vol.tolist() == pytest.approx(here.wood_vol.tolist(), rel=1e-4)

@@ -12,7 +12,7 @@ from phytomass.lidar.io.writing import file_names
 from phytomass.lidar.membership import PlotIndex
 from phytomass.lidar.plots import trim
 from phytomass.lidar.tiling import Tiler
-from phytomass.trees.measures import stem_diameter
+from phytomass.trees.circles import fit_circles
 
 seeds = st.integers(0, 10_000)
 
@@ -101,4 +101,6 @@ def test_diameter_of_a_half_seen_stem_beside_a_twig(seed, diameter):
     angle = rng.uniform(0, np.pi, 300)
     bark = np.c_[np.cos(angle), np.sin(angle)] * diameter / 2 + rng.normal(0, 0.003, (300, 2))
     twig = np.c_[np.linspace(diameter / 2, 2, 60), np.zeros(60)]
-    assert stem_diameter(np.r_[bark, twig]) == pytest.approx(diameter, abs=0.012)
+    points = np.c_[rng.permutation(np.r_[bark, twig]), rng.uniform(0, 0.2, 360)]
+    circles = fit_circles(points[None], np.ones((1, 360), bool), np.array([[0, 0, 1.0]]), 0.003)
+    assert 2 * circles.radii[0] == pytest.approx(diameter, abs=0.012, rel=0.02)

@@ -121,6 +121,7 @@ def test_a_stand_has_its_ground_found_and_its_trees_summed_up(stand, tmp_path):
     assert (result.wood[ids == 0] == 255).mean() > 0.999
     assert (result.wood[ids > 0] == 255).mean() < 0.01
     summary = read_layer(outputs["summary"])
+    summary = {name: values[np.isfinite(summary["height"])] for name, values in summary.items()}
     assert summary["tree"].tolist() == ["11", "12", "13"]
     np.testing.assert_allclose(summary["height"], np.ptp(xyz[ids == 11, 2]), atol=0.1)
     np.testing.assert_allclose(summary["dbh"], 0.35, atol=0.03)

@@ -106,7 +106,7 @@ def test_a_classed_cloud_is_not_changed_by_classing_it_again():
     first = phytomass.leafwood(input=field(2000))["output"]
     before = first.points.array.copy()
     again = phytomass.leafwood(input=first, threshold=0)["output"]
-    assert (first.points.array == before).all() and (again.wood != first.wood).any()
+    assert first.points.array.tobytes() == before.tobytes() and (again.wood != first.wood).any()
 
 
 def test_a_model_in_memory_predicts_as_its_file_does(held, trial, calibrated, tmp_path):

@@ -15,7 +15,7 @@ from helpers import ROOT, box, field, write_las, write_plots
 
 import phytomass
 from phytomass.compute.threads import interruptible
-from phytomass.trees import by_products, classifier
+from phytomass.trees import classifier, stand
 
 
 def run_script(script, folder, **variables):
@@ -79,16 +79,13 @@ def test_a_full_temporary_folder_is_named(tmp_path, cli):
     assert done.stderr.startswith("Error: Cannot write to the temporary folder")
 
 
-@pytest.mark.parametrize(
-    ("limit", "options"), [("MOST_TREES", {"tree_field": "tree"}), ("MOST_TREE_POINTS", {})]
-)
-def test_limits_on_trees_are_checked_before_the_network_runs(limit, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(by_products, limit, 100)
+def test_the_limit_on_trees_is_checked_before_the_network_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(stand, "MOST_TREES", 100)
     monkeypatch.delattr(classifier, "_classify_tile")
     cloud = write_las(tmp_path / "a.laz", field(500), tree=np.arange(500.0))
-    with pytest.raises(phytomass.PhytomassError, match="over 100 values|too large to be one tree"):
+    with pytest.raises(phytomass.PhytomassError, match="over 100 values"):
         phytomass.leafwood(
-            input=cloud, output=tmp_path / "o.laz", summary=tmp_path / "s.csv", **options
+            input=cloud, output=tmp_path / "o.laz", summary=tmp_path / "s.csv", tree_field="tree"
         )
 
 

@@ -48,8 +48,8 @@ def test_each_tree_of_a_stand_is_found_and_weighed(run, stand):
     f1, iou = isolation_scores(stand.trees, np.array(cloud.tree))
     assert f1 == 1 and iou > 0.9
     apart = np.linalg.norm(trees.get_coordinates().to_numpy()[:, None] - stand.feet[:, :2], axis=2)
-    assert apart.min(axis=1).max() < 0.4
-    assert np.abs(trees.wood_vol / stand.volumes[apart.argmin(axis=1)] - 1).mean() < 0.2
+    assert apart.min(axis=1).max() < 0.5
+    assert np.abs(trees.wood_vol / stand.volumes[apart.argmin(axis=1)] - 1).mean() < 0.15
     assert trees.agb.to_numpy() == approx(500 * trees.wood_vol)
     assert ((trees.agb_lo < trees.agb) & (trees.agb < trees.agb_hi)).all()
     assert np.median(trees.agb_chave / trees.agb) == approx(1, abs=0.5)

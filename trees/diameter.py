@@ -87,7 +87,7 @@ def _of_stem(xyz: Array, model: Cylinders, line: Integers, noise: float) -> Girt
         girth, higher = at(height), height + _STEP * _STEPS_TO_COMPARE
         if girth is None:
             continue
-        is_unbranched = on_line(model.loads, higher) > 0.8 * on_line(model.loads, height)
+        is_unbranched = on_line(model.loads, higher) > 0.6 * on_line(model.loads, height)
         above = at(higher) if is_unbranched and girth.diameter > 0.15 else None
         if above and girth.diameter > above.diameter * (1.08 if girth.is_fluted else 1.4):
             is_buttressed = True

@@ -79,8 +79,10 @@ def measure_tree(tree: TreePoints) -> Tree:
         values |= _volumes(model) | _stem_form(model) | _diameters(stems)
         status = DOUBTFUL if values["vol_seen"] < 0.5 else OK if stems else NO_DIAMETER
         status = IN_PIECES if not is_whole else TANGLED if _thickens_upward(model) else status
-        if len(stems) == 1:
-            position[:2] = stems[0].centre[:2]
+        if len(stems) < 2:
+            axis = model.ends[model.orders == 0]
+            rising = np.maximum.accumulate(axis[:, 2])
+            position[:2] = [np.interp(ground + BREAST_HEIGHT, rising, c) for c in axis.T[:2]]
     some = xyz[: 4 * _SAMPLE, :2]
     rim = some[~shapely.contains_xy(outline.buffer(-RIM), some)][:1000]
     return Tree(status, values, position, outline, rim, np.c_[xyz, is_wood][:_SAMPLE].copy(), model)

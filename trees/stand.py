@@ -92,6 +92,10 @@ def isolated_trees(
     firsts = Graph(feet).groups(np.zeros(len(feet), int), 0.15)
     places, trees = np.unique(feet[firsts], axis=0, return_inverse=True)
     tree_of = np.r_[0, trees + 1].astype(np.int32)[foot_of]
+    sizes = np.bincount(tree_of)[1:]
+    if not terrain and sizes.max() > 0.95 * sizes.sum():
+        # This is one tree that was cut out of a stand, and the others are its lowest branches.
+        tree_of, places = tree_of.clip(0, 1), places[:1]
     for start in range(0, len(numbers), _BATCH):
         numbers[start : start + _BATCH] = tree_of[numbers[start : start + _BATCH]]
     return Membership(numbers, list(range(1, len(places) + 1)))

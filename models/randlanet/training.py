@@ -35,6 +35,11 @@ class Recipe:
     seed: int = 0
     augmentation: Augmentation = field(default_factory=Augmentation)
 
+    @property
+    def settling_step(self) -> float:
+        """New statistics need some hundreds of steps, however short the run."""
+        return self.settle_at and max(self.settle_at * self.steps, 300)
+
     def rate_at(self, step: int) -> float:
         if self.decay is not None:
             return self.learning_rate * self.decay**step
@@ -83,7 +88,7 @@ def train(
     with one_torch_thread():
         for step in range(first, recipe.steps):
             for norm in norms:
-                norm.train(step < recipe.settle_at * recipe.steps)
+                norm.train(step < recipe.settling_step)
             rng = np.random.default_rng([recipe.seed, step])
             loss = _loss(
                 *_predict(network, draw_batch(clouds, recipe.augmentation, rng), rng), recipe
