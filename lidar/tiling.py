@@ -36,9 +36,8 @@ class Tiler:
                 self._cell *= 2
         rows = np.empty(len(xyz), _ROW)
         rows["xyz"], rows["index"] = xyz, indices
-        keys = cell_keys(
-            xyz + 1e-5, self._cell
-        )  # a point on an edge stays put if its cloud is moved
+        # The nudge keeps a point on an edge in its cell when its cloud is moved.
+        keys = cell_keys(xyz + 1e-5, self._cell)
         self._rows.add(keys, rows.view((np.void, _ROW.itemsize)))
         self.count += len(xyz)
 

@@ -67,6 +67,10 @@ class Classified:
     terrain: Terrain | None = None  # through the lowest points, even if they are no ground
     has_ground: bool = False
 
+    @property
+    def ground(self) -> Terrain | None:
+        return self.terrain if self.has_ground else None
+
     def labels(self, threshold: float, rows: slice | Integers = slice(None)) -> NDArray[np.uint8]:
         table = (np.arange(256) >= threshold * STEPS - 1e-9).astype(np.uint8)
         table[NOT_VEGETATION] = NOT_VEGETATION

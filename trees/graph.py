@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..compute.array_types import Array, Integers, Mask
 from ..compute.kernels import kernel
 from ..compute.neighbours import Neighbours
+from ..lidar.terrain.pyramid import connected
 
 LONGEST_GAP = 2.5  # metres: what is farther from a tree is no part of it
 _NEIGHBOURS = 10
@@ -63,7 +64,8 @@ class Graph:
 
     def groups(self, kinds: Integers, longest: float) -> Integers:
         """The first node of each node's group. Neighbours of one kind, from 0 up, are joined."""
-        return np.asarray(_groups(self.xyz, self.nearest, kinds.astype(np.int64), longest))
+        joined = _are_joined(self.xyz, self.nearest, kinds.astype(np.int64), longest)
+        return np.asarray(connected(self.nearest, joined))
 
     def paths(
         self,
@@ -123,24 +125,13 @@ def _distance(xyz: Array, one: int, other: int) -> float:
 
 
 @kernel
-def _first_of(firsts: Integers, node: int) -> int:
-    while firsts[node] != node:
-        firsts[node] = firsts[firsts[node]]
-        node = firsts[node]
-    return node
-
-
-@kernel
-def _groups(xyz: Array, nearest: Integers, kinds: Integers, longest: float) -> Integers:
-    firsts = np.arange(len(xyz))
+def _are_joined(xyz: Array, nearest: Integers, kinds: Integers, longest: float) -> Mask:
+    joined = np.zeros(nearest.shape, np.bool_)
     for node in range(len(xyz)):
-        for other in nearest[node]:
-            if 0 <= kinds[node] == kinds[other] and _distance(xyz, node, other) < longest:
-                one, two = _first_of(firsts, node), _first_of(firsts, np.int64(other))
-                firsts[max(one, two)] = min(one, two)
-    for node in range(len(xyz)):
-        firsts[node] = firsts[firsts[node]]
-    return firsts
+        for rank, other in enumerate(nearest[node]):
+            is_alike = 0 <= kinds[node] == kinds[other]
+            joined[node, rank] = is_alike and _distance(xyz, node, other) < longest
+    return joined
 
 
 @kernel

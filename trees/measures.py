@@ -85,7 +85,8 @@ def measure_tree(tree: TreePoints) -> Tree:
             position[:2] = [np.interp(ground + BREAST_HEIGHT, rising, c) for c in axis.T[:2]]
     some = xyz[: 4 * _SAMPLE, :2]
     rim = some[~shapely.contains_xy(outline.buffer(-RIM), some)][:1000]
-    return Tree(status, values, position, outline, rim, np.c_[xyz, is_wood][:_SAMPLE].copy(), model)
+    sample = np.c_[xyz[:_SAMPLE], is_wood[:_SAMPLE]]
+    return Tree(status, values, position, outline, rim, sample, model)
 
 
 def _crown(xyz: Array, skeleton: Skeleton, ground: float) -> dict[str, float]:

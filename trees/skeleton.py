@@ -49,15 +49,15 @@ def find_skeleton(xyz: Array, is_wood: Mask, noise: float) -> Skeleton:
     tolls = np.where(is_woody, 1.0, _LEAF_TOLL)
     tolls[graph.reach(2) > max(1, 8 * spacing)] = np.inf  # no path enters a stray
     paths = graph.paths(_foot(graph, tolls, is_solid, is_woody, step), tolls, _GAP)
+    is_attached, units = (paths.source >= 0)[node_of], voxels_of(graph.xyz, 1.5 * step)
     levels = np.where(paths.source >= 0, paths.length // step, -1).astype(int)
     groups = np.where(
         is_woody,
         graph.groups(np.where(is_woody, levels, -1), max(3 * spacing, 0.6 * step)),
-        len(levels) + voxels_of(graph.xyz, 1.5 * step),
+        len(levels) + units,
     )
     groups[paths.previous < 0] = groups[paths.cost.argmin()]
-    units = voxels_of(graph.xyz, 1.5 * step)
-    wood = np.flatnonzero(is_wood & (paths.source >= 0)[node_of])
+    wood = np.flatnonzero(is_wood & is_attached)
     tree = _Tree(graph.xyz, paths, 1 / np.bincount(units)[units], xyz[wood], node_of[wood], noise)
     tree.divide(groups)
     # A sparse scan's noise is overestimated, and the stem's own circles tell it better.
@@ -75,8 +75,7 @@ def find_skeleton(xyz: Array, is_wood: Mask, noise: float) -> Skeleton:
     is_clear[tree.fitted] = (
         circles.is_sound & is_sharp & (circles.arcs > 0.8) & (circles.counts > 65)
     )
-    is_attached = (paths.source >= 0)[node_of]
-    lowest = xyz[(is_solid & (paths.source >= 0))[node_of], 2].min()
+    lowest = xyz[is_solid[node_of] & is_attached, 2].min()
     shape = tree.parents, tree.heirs, tree.middles, tree.centres, tree.loads
     return Skeleton(*shape, radii, errors, is_clear, is_attached, lowest, noise)
 

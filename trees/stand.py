@@ -68,7 +68,7 @@ def isolated_trees(
         numbers[places] = 1 + voxels.count + voxel_of
         woods.append(means_by(voxel_of, classified.steps[places]).astype(np.uint8))
         voxels.add(means_by(voxel_of, xyz), voxels.count + np.arange(len(woods[-1])))
-    wood, terrain = np.concatenate(woods), classified.terrain if classified.has_ground else None
+    wood, terrain = np.concatenate(woods), classified.ground
     owners, tops = list[Integers](), [0.0]
 
     def tiles() -> Iterator[tuple[Array, Array, Array | None]]:
@@ -123,7 +123,7 @@ def measure_trees(
         picks = np.flatnonzero(numbers)
         buckets.add(numbers[picks], rows.view((np.void, _POINT.itemsize)), picks)
     present = buckets.counts()[0].tolist()
-    terrain = classified.terrain if classified.has_ground else None
+    terrain = classified.ground
 
     def points_of(number: int) -> TreePoints:
         rows = buckets.fetch(number).view(_POINT)
