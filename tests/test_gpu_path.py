@@ -1,8 +1,8 @@
-"""The operations that a GPU runs: on the CPU everywhere, and on CUDA where there is one."""
+"""The operations that a GPU runs: on the CPU everywhere, and on CUDA where there is one.
 
-import logging
+They need no GIS library: `pytest --noconftest --hypothesis-profile=ci tests/test_gpu_path.py`.
+"""
 
-import laspy
 import numpy as np
 import pytest
 import torch
@@ -10,21 +10,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-import phytomass
 from phytomass.models.bionet import storage as bionet_storage
 from phytomass.models.bionet.inference import describe_windows
 from phytomass.models.bionet.windows import cut_windows
 from phytomass.models.device import KERNELS, Backend
 from phytomass.models.files import BUNDLED, load_model_file
-from phytomass.models.randlanet import inference
+from phytomass.models.randlanet import training
 from phytomass.models.randlanet.architecture import COMPACT, Architecture
 from phytomass.models.randlanet.box_tree import BoxTree
 from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
 from phytomass.models.randlanet.network import RandLANet
+from phytomass.models.randlanet.patches import labelled_cloud
 from phytomass.models.randlanet.pyramid import build_levels
 from phytomass.models.randlanet.scan_quality import ScanQuality
 from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
 from phytomass.models.randlanet.thinning import thin, thin_with_torch
+from phytomass.simulation.cereals import points_on
+from phytomass.simulation.trees import grow_tree, random_habit
 
 BUDGET = 2**24
 QUALITY = ScanQuality(0.005, 20)
@@ -39,9 +41,9 @@ def device(request):
 
 
 @pytest.fixture(scope="module")
-def tree(samples):
-    xyz = laspy.read(samples / "tree.laz").xyz
-    return xyz[np.argsort(xyz[:, 0])[:: len(xyz) // 40_000]] - xyz.min(axis=0)
+def tree():
+    rng = np.random.default_rng(3)
+    return points_on(grow_tree(random_habit(rng, 9), rng).triangles, 40_000, rng)
 
 
 def clumps(seed, count):
@@ -141,17 +143,13 @@ def test_bionet_agrees_and_stays_within_its_memory(device):
     np.testing.assert_allclose(ours[:, 0], usual[:, 0], rtol=5e-3)
 
 
-def test_a_tile_that_exhausts_the_gpu_goes_to_the_cpu(samples, tmp_path, monkeypatch, caplog):
-    failures = [torch.OutOfMemoryError("CUDA out of memory")]
-
-    def fail_once(*arguments):
-        if failures:
-            raise failures.pop()
-        return wood_probability(*arguments)
-
-    monkeypatch.setattr(inference, "wood_probability", fail_once)
-    with caplog.at_level(logging.INFO, "phytomass"):
-        done = phytomass.leafwood(input=samples / "tree.laz", passes=1, output=tmp_path / "o.laz")
-    assert 0.02 < done["wood_share"] < 0.9
-    assert "RandLA-Net runs on the" in caplog.text
-    assert "too little free memory" in caplog.text
+def test_training_learns_on_the_device(device, tree):
+    torch.manual_seed(0)
+    bare = np.random.default_rng(0).normal(size=(20_000, 3)) * [0.003, 0.003, 2]
+    clouds = [
+        labelled_cloud(xyz, np.full(len(xyz), label, np.uint8), COMPACT)
+        for label, xyz in enumerate([tree, bare])
+    ]
+    network, losses = RandLANet(COMPACT).to(device), []
+    training.train(network, clouds, training.Recipe(30), lambda _, loss: losses.append(loss))
+    assert np.mean(losses[-5:]) < 0.7 * np.mean(losses[:5])

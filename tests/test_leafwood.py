@@ -1,11 +1,16 @@
+import logging
+
 import laspy
 import numpy as np
 import pytest
 import rasterio
+import torch
 from helpers import UTM, read_csv, read_layer, write_las
 from laspy.vlrs.vlrlist import VLRList
 
 import phytomass
+from phytomass.models.randlanet import inference
+from phytomass.models.randlanet.inference import wood_probability
 from phytomass.trees.scoring import confusion_matrix, scores
 
 
@@ -211,3 +216,19 @@ def test_training_learns_and_the_real_command_uses_the_model(tree, tmp_path, cli
         100 * np.mean(laspy.read(tmp_path / "o.laz").wood == tree[1][::3])
     )
     assert scored["crown_miou"] < scored["miou"]
+
+
+def test_a_tile_that_exhausts_the_gpu_goes_to_the_cpu(samples, tmp_path, monkeypatch, caplog):
+    failures = [torch.OutOfMemoryError("CUDA out of memory")]
+
+    def fail_once(*arguments):
+        if failures:
+            raise failures.pop()
+        return wood_probability(*arguments)
+
+    monkeypatch.setattr(inference, "wood_probability", fail_once)
+    with caplog.at_level(logging.INFO, "phytomass"):
+        done = phytomass.leafwood(input=samples / "tree.laz", passes=1, output=tmp_path / "o.laz")
+    assert 0.02 < done["wood_share"] < 0.9
+    assert "RandLA-Net runs on the" in caplog.text
+    assert "too little free memory" in caplog.text

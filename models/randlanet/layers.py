@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...compute.threads import for_blocks
-from .attention import attend, attend_fused, padded, pool, position_codes
+from .attention import attend, attend_fused, padded, pool
 from .fused import SLOPE
 from .position_codes import POSITION_CODE, absolute_code
 from .pyramid import NEIGHBOURS, Level
@@ -39,7 +39,7 @@ class Unit(nn.Module):
         return norm.bias - norm.running_mean * gain, (self.linear.weight.T * gain).contiguous()
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.norm.training:
+        if self.norm.training and len(x) > 1:  # a small batch may thin to one point
             x = self.norm(self.linear(x))
         else:
             bias, weight = self._fold() if self.training else self.folded
@@ -90,7 +90,7 @@ class AbsolutePooling(nn.Module):
             return self.mlp.forward(
                 attend_fused(features, first, self.scorer, level, rows, True, *further)
             )
-        code, neighbours = position_codes(absolute_code, level, rows), level.neighbours[rows]
+        code, neighbours = level.position_codes(absolute_code, rows), level.neighbours[rows]
         for unit in self._units:
             code = unit(code.flatten(0, 1)).unflatten(0, neighbours.shape)
         return self.mlp.forward(pool(features, code, self.scorer, neighbours))

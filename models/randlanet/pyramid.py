@@ -1,7 +1,8 @@
 """Sample a thinned cloud at random into the network's levels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...compute.neighbours import MortonTree
 from ..device import KERNELS, Backend
 from .architecture import Architecture
 from .box_tree import BoxTree
+from .position_codes import relative_code
 from .scan_quality import NOISE_RANGE
 from .shape import SCALE, describe, describe_with_torch
 from .thinning import Voxels
@@ -33,8 +35,19 @@ class Level:
     backend: Backend = KERNELS
 
     def to(self, device: torch.device, backend: Backend) -> "Level":
-        tensors = {name: part.to(device) for name, part in vars(self).items() if name != "backend"}
-        return Level(**tensors, backend=backend)
+        tensors = self.neighbours, self.frames, self.features, self.kept, self.parent
+        return Level(*(part.to(device) for part in tensors), backend)
+
+    def position_codes(self, code: Callable[[Any, Any], Any], rows: slice) -> Tensor:
+        """(rows, neighbours, columns of the code). Each column is worked on in one piece."""
+        others = self.frames.T[:, self.neighbours[rows]]
+        own = self.frames[rows].T[:, :, None].expand_as(others)
+        return torch.stack(code(own.unbind(), others.unbind())).permute(1, 2, 0)
+
+    @cached_property
+    def relative_codes(self) -> Tensor:
+        """Of all the points, for both rounds of pooling."""
+        return self.position_codes(relative_code, slice(None)).contiguous()
 
 
 def build_levels(
