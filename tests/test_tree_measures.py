@@ -48,6 +48,12 @@ def test_a_tape_goes_round_the_ridges_of_a_fluted_stem():
     assert tree["dbh_height"] == 1.3
 
 
+def test_a_tape_rides_on_furrowed_bark_but_not_on_noise():
+    furrowed = pole(0.4, shape=lambda around, _: 1 + 0.04 * np.cos(16 * around))
+    assert measured(furrowed)["dbh"] == approx(0.416, abs=0.005)
+    assert measured(pole(0.4, noise=0.006), noise=0.006)["dbh"] == approx(0.4, abs=0.002)
+
+
 def test_a_buttressed_stem_is_measured_above_its_buttresses():
     def flanges(around, along):
         return 1 + np.cos(2 * around) ** 12 * (3 - along).clip(0)
@@ -55,6 +61,15 @@ def test_a_buttressed_stem_is_measured_above_its_buttresses():
     tree = measured(pole(0.5, 14, shape=flanges))
     assert tree["dbh"] == approx(0.5, rel=0.04)
     assert 2.7 < tree["dbh_height"] < 3.8
+
+
+def test_buttresses_count_in_the_volume():
+    def flanges(around, along):
+        return 1 + 1.5 * np.exp(-along / 1.2) * np.cos(2 * around) ** 8
+
+    around, along = np.meshgrid(np.linspace(0, 2 * np.pi, 400), np.linspace(0, 6, 400))
+    volume = np.pi * 0.25**2 * 6 * np.mean(flanges(around, along) ** 2)
+    assert measured(pole(0.5, 6, shape=flanges))["wood_vol"] == approx(volume, rel=0.06)
 
 
 def test_each_stem_of_a_low_fork_has_a_diameter():

@@ -9,10 +9,10 @@ from ..compute.kernels import kernel
 from .skeleton import Skeleton
 
 THINNEST = 0.025  # metres: a circle on a thinner branch is mostly the beam's width and the noise
-_PIPE_EXPONENT = 0.46  # of the load; at 0.5 a fork would keep its cross-section
-_TAPER = 0.8  # the fall in the radius's logarithm along a tree's height of unbranched wood
-_SLENDEREST = 0.004  # the least radius for each metre that a branch reaches
-_DRIFT, _AT_FORK = 0.3, 0.2  # standard deviations of that logarithm: over the height, and at a fork
+_PIPE_EXPONENT = 0.47  # of the load; at 0.5 a fork would keep its cross-section
+_TAPER = 0.4  # the fall in the radius's logarithm along a tree's height of unbranched wood
+_SLENDEREST = 0.005  # the least radius for each metre that a branch reaches
+_DRIFT, _AT_FORK = 0.2, 0.2  # standard deviations of that logarithm: over the height, and at a fork
 _TOO_THICK, _TOO_THIN = 0.25, 0.6  # how far from the rule a circle may be, and still count
 _LEAST_LIMB = 15  # voxels: needles can make a clear sleeve round a shoot that carries less
 _LOADS = 0.3, 0.3, 0.1, 0.03, 0.01, 0, 0

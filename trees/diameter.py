@@ -7,6 +7,7 @@ import shapely
 
 from ..compute.array_types import Array, Integers, Mask
 from ..compute.directions import frames_along, unit
+from ..compute.neighbours import Neighbours
 from ..lidar.survey import convex_hull
 from .circles import fit_circles
 from .cylinders import Cylinders
@@ -14,6 +15,7 @@ from .cylinders import Cylinders
 BREAST_HEIGHT = 1.3  # metres along the stem
 _STEP, _STEPS_TO_COMPARE = 0.3, 5
 _HIGHEST, _HIGHEST_WITHOUT_BUTTRESS = 8.0, 2.3  # metres
+_HIGHEST_RIDGE = 0.01  # metres
 _MOST_POINTS, _ENOUGH_POINTS = 400, 100
 
 
@@ -117,7 +119,7 @@ def _slice(xyz: Array, centre: Array, axis: Array, radius: float, noise: float) 
     circle = fit_circles(points[None], np.ones((1, len(points)), bool), axis[None], noise)
     if circle.is_sound[0]:
         centre, axis = circle.centres[0], circle.axes[0]
-    taped = _taped((points - centre) @ frames_along(axis[None])[0, :2].T, noise)
+    taped = _taped((points - centre) @ frames_along(axis[None])[0].T, noise)
     if taped:
         return replace(taped, centre=centre)
     is_round = circle.scatter[0] < 2 * noise + 0.05 * circle.radii[0]
@@ -127,8 +129,9 @@ def _slice(xyz: Array, centre: Array, axis: Array, radius: float, noise: float) 
     return Girth(2 * circle.radii[0], 0, centre, circle.arcs[0], circle.scatter[0])
 
 
-def _taped(xy: Array, noise: float) -> Girth | None:
-    """Round a smooth outline through the points, if they are many and go all the way round."""
+def _taped(local: Array, noise: float) -> Girth | None:
+    """Round the ridges of the bark, if the points are many and go all the way round the z axis."""
+    xy = local[:, :2]
     angles, radii = np.arctan2(xy[:, 1], xy[:, 0]), np.hypot(*xy.T)
     usual, waves = np.median(radii), np.arange(1, min(len(xy) // 25, 12) + 1)
     if len(waves) < 2 or usual < 4 * noise:
@@ -154,4 +157,19 @@ def _taped(xy: Array, noise: float) -> Girth | None:
     outline = np.sqrt(np.maximum(np.square(terms(around) @ weights) - min(scatter, noise) ** 2, 0))
     tape = shapely.length(convex_hull(outline[:, None] * np.c_[np.cos(around), np.sin(around)]))
     is_fluted = bool(tape > 1.04 * 2 * np.pi * outline.mean())
-    return Girth(tape / np.pi, 0, np.zeros(3), 1 - widest_gap / (2 * np.pi), scatter, is_fluted)
+    on_bark = np.c_[usual * np.cos(angles), usual * np.sin(angles), local[:, 2]][is_on]
+    diameter = tape / np.pi + 2 * _ridge_height(on_bark, gaps[is_on])
+    return Girth(diameter, 0, np.zeros(3), 1 - widest_gap / (2 * np.pi), scatter, is_fluted)
+
+
+def _ridge_height(on_bark: Array, gaps: Array) -> float:
+    """How far the bark's ridges stand above the smooth outline, from which the points have `gaps`.
+
+    Neighbours share the bark's relief, but not the scanner's noise.
+    """
+    taper_and_lean = on_bark[:, 2:] * np.c_[np.ones(len(gaps)), on_bark[:, :2]]
+    gaps = gaps - taper_and_lean @ np.linalg.lstsq(taper_and_lean, gaps)[0]
+    shared = gaps * gaps[Neighbours(on_bark).nearest(on_bark, 2)[1][:, 1]]
+    if shared.mean() < 3 * shared.std() / np.sqrt(len(shared)):
+        return 0.0
+    return min(float(np.sqrt(2 * shared.mean())), _HIGHEST_RIDGE)

@@ -10,6 +10,7 @@ from scipy.spatial import ConvexHull
 from ..compute.array_types import Array, Mask
 from ..compute.neighbours import shuffled_rows
 from ..lidar.survey import convex_hull
+from .buttresses import with_buttresses
 from .cylinders import Cylinders, fit_cylinders
 from .diameter import BREAST_HEIGHT, Girth, girths
 from .skeleton import Skeleton, find_skeleton
@@ -76,7 +77,9 @@ def measure_tree(tree: TreePoints) -> Tree:
     status, model = NO_STEM, fit_cylinders(skeleton, ground)
     if model:
         stems = girths(xyz, is_wood, model, skeleton.noise)
-        values |= _volumes(model) | _stem_form(model) | _diameters(stems)
+        values |= _stem_form(model)
+        model = with_buttresses(model, xyz[is_wood])
+        values |= _volumes(model) | _diameters(stems)
         status = DOUBTFUL if values["vol_seen"] < 0.5 else OK if stems else NO_DIAMETER
         status = IN_PIECES if not is_whole else TANGLED if _thickens_upward(model) else status
         if len(stems) < 2:
