@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ..compute.array_types import Array
 from ..lidar.frame import Frame
 from ..lidar.io.vectors import Layer, new_layer
 from ..lidar.plots import on_one_map
@@ -42,7 +41,11 @@ class TreeTable:
             self.scanned = convex_hull(np.concatenate(corners))
         is_alone = len(kept) == 1 and not classified.has_ground
         for each, tree in kept.items():
-            is_cut = "wood_vol" in tree.values and not is_alone and _is_cut(tree.rim, self.scanned)
+            is_cut = (
+                "wood_vol" in tree.values
+                and not is_alone
+                and _is_cut(tree, self.scanned, classified.has_ground)
+            )
             self.files.append(file)
             self.ids.append(each)
             self.trees.append(replace(tree, rim=None, status=CUT if is_cut else tree.status))
@@ -80,11 +83,18 @@ class TreeTable:
         return new_layer("trees", *on_one_map(shapes, self._frames), {})
 
 
-def _is_cut(rim: Array | None, scanned: shapely.Geometry) -> bool:
-    """A whole crown thins out before the edge. One that was cut is as dense there as further in."""
-    if rim is None or not scanned.area:
+def _is_cut(tree: Tree, scanned: shapely.Geometry, has_ground: bool) -> bool:
+    """A whole crown thins out before the edge. One that was cut is as dense there as further in,
+    or runs along the ground's edge close beside its stem.
+    """
+    if tree.rim is None or not scanned.area:
         return False
-    inward = shapely.distance(scanned.exterior, shapely.points(rim))
-    outer = rim[inward < RIM / 2]
+    inward = shapely.distance(scanned.exterior, shapely.points(tree.rim))
+    outer = tree.rim[inward < RIM / 2]
     is_dense = len(outer) > max(30, 0.7 * ((inward >= RIM / 2) & (inward < RIM)).sum())
-    return bool(is_dense and np.ptp(outer, axis=0).max() > 1.5)
+    is_beside = (
+        has_ground
+        and len(outer) > 10
+        and scanned.exterior.distance(shapely.Point(tree.position[:2])) < 0.8
+    )
+    return bool((is_dense or is_beside) and np.ptp(outer, axis=0).max() > 1.5)
