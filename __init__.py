@@ -11,6 +11,9 @@ The module `phytomass.arrays` has functions that work on arrays alone.
 
 from __future__ import annotations
 
+# Before pyarrow: conda-forge's orc 2.2.2 exports a zlib of its own, and if the real one is loaded
+# with it, the two mix and writing a GeoTIFF corrupts memory.
+import zlib  # noqa: F401
 from importlib import import_module
 from typing import Any
 

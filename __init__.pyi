@@ -244,6 +244,7 @@ def plottraits(
     buffer_ends: float | None = None,
     align: bool = True,
     canopy: Literal["auto", "crop", "forest"] = "auto",
+    radius: float | None = None,
     min_coverage: float = 0.8,
     scheduler: str | None = None,
     voxel: float | None = None,
@@ -282,6 +283,8 @@ def plottraits(
         canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
             cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
             crop, forest. Default: auto.
+        radius: Radius of round plots (m). Set this if PLOTS holds points, which are then the
+            centres of round plots or quadrats.
         min_coverage: Least share of a plot scanned. A plot of which less was scanned gets NULL,
             and the status 'partly scanned'. Default: 0.8.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
@@ -346,6 +349,7 @@ def choosecuts(
     buffer_ends: float | None = None,
     align: bool = True,
     canopy: Literal["auto", "crop", "forest"] = "auto",
+    radius: float | None = None,
     min_coverage: float = 0.8,
     scheduler: str | None = None,
     output: _Path | None = None,
@@ -379,6 +383,8 @@ def choosecuts(
         canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
             cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
             crop, forest. Default: auto.
+        radius: Radius of round plots (m). Set this if PLOTS holds points, which are then the
+            centres of round plots or quadrats.
         min_coverage: Least share of a plot scanned. A plot of which less was scanned gets NULL,
             and the status 'partly scanned'. Default: 0.8.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
@@ -406,8 +412,11 @@ def trainbiomass(
     buffer_ends: float | None = None,
     align: bool = True,
     canopy: Literal["auto", "crop", "forest"] = "auto",
+    radius: float | None = None,
     min_coverage: float = 0.8,
     scheduler: str | None = None,
+    cut_unit: Literal["g", "kg", "Mg"] | None = None,
+    cut_area: float | None = None,
     cloud_field: str | None = None,
     group_field: str | None = None,
     factors: str | Sequence[str] | None = None,
@@ -423,10 +432,11 @@ def trainbiomass(
     """Fits a biomass model to the plots that were cut and weighed, and reports how far to trust
     it.
 
-    For crops it refits the last layer of the bundled BioNet. For trees it trains BioNet from
-    scratch. It also fits lines on height, 3DVI and 3DPI, and ridge regressions on all the
-    traits. It saves the weighted mean of these models that cross-validation supports. It needs
-    ten measured plots; thirty or more are better.
+    It refits the last layer of a bundled BioNet: one for crops, or one for trees. It also fits
+    lines on height, 3DVI and 3DPI, and ridge regressions on all the traits. It saves the
+    weighted mean of these models that cross-validation supports. It needs ten measured plots;
+    thirty or more are better. It leaves out a mass that cannot be right, and saves no model
+    that does not beat the mean.
 
     Keys:
         input: Point cloud or surface model. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX,
@@ -443,9 +453,11 @@ def trainbiomass(
         table: Field book. A CSV, a workbook or a layer that holds the masses. It is not needed
             if the plots hold them.
         measured: Measured biomass. The field of TABLE or PLOTS that holds mass for each unit of
-            area. An empty cell means that the plot was not cut.
+            area, or that trait in Field Book's long export. An empty cell means that the plot
+            was not cut.
         id_field: Plot id. The field that joins TABLE to PLOTS, or to the files' names. By
-            default it is `plot`, `plot_id` or `id`.
+            default it is `plot`, `plot_id` or `id`. Give several, such as trial,plot, if it
+            takes them all to name a plot.
         unit: Unit of the masses. Predictions come in the same unit. Default: g/m2.
         crs: Cloud CRS. Set this if the cloud states no CRS, or a wrong one.
         units: Cloud units. The unit of the cloud's coordinates. By default it is that of its
@@ -459,10 +471,16 @@ def trainbiomass(
         canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
             cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
             crop, forest. Default: auto.
+        radius: Radius of round plots (m). Set this if PLOTS holds points, which are then the
+            centres of round plots or quadrats.
         min_coverage: Least share of a plot scanned. A plot of which less was scanned gets NULL,
             and the status 'partly scanned'. Default: 0.8.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
             tiles or plots.
+        cut_unit: Unit of a whole cut. Set this if MEASURED holds the mass of each whole cut,
+            such as grams in a quadrat. It is then converted to UNIT. Choices: g, kg, Mg.
+        cut_area: Area of a cut. In m², if MEASURED holds the mass of each whole cut. By default
+            it is the polygon's. With no CUT_UNIT, the masses are grams.
         cloud_field: Cloud of each row. To train on several dates, give their folder as INPUT,
             and here the column that names each row's scan.
         group_field: Group. Plots that share a value of this field, such as a site, are held out
@@ -471,9 +489,9 @@ def trainbiomass(
             scan predicts better than the means of their levels do.
         predictor: Predictor. auto blends all the models, bionet uses BioNet alone, and
             classical blends all but BioNet. Choices: auto, bionet, classical. Default: auto.
-        start: BioNet starts from. With auto, forest starts from scratch and crops from the
-            bundled weights. With 100 cuts or more of a crop, both are tried and the better is
-            kept. Choices: auto, bundled, scratch. Default: auto.
+        start: BioNet starts from. With auto, it starts from the bundled weights. With 100 cuts
+            or more, it is also trained from scratch, and the better is kept. Choices: auto,
+            bundled, scratch. Default: auto.
         folds: Folds. How many parts the plots are divided into for the cross-validation.
             Default: 5.
         seed: Seed. The same seed gives the same result. Default: 0.
@@ -496,7 +514,7 @@ def biomass(
     *,
     input: _Cloud,
     plots: _Table | None = None,
-    buffer: float = 0.0,
+    buffer: float | None = None,
     terrain: _Cloud | None = None,
     ground: Literal["auto", "class2", "find", "zero"] = "auto",
     model: _Path | ModelFile | None = None,
@@ -506,6 +524,7 @@ def biomass(
     buffer_ends: float | None = None,
     align: bool = True,
     canopy: Literal["auto", "crop", "forest"] = "auto",
+    radius: float | None = None,
     min_coverage: float = 0.8,
     scheduler: str | None = None,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
@@ -516,17 +535,17 @@ def biomass(
     """Predicts the above-ground biomass of each plot, with a 90% interval, beside its traits.
 
     A mass (`agb`) is written only by a model that was fitted to measured masses, and only for
-    plots like those it was fitted to. With no model, the bundled BioNet, which has seen only
-    simulated cereals, fills `agb_rel`: an index on which a dense wheat crop at flowering is
-    100.
+    plots like those it was fitted to. A much larger polygon is predicted in cells of their
+    size. With no model, the bundled BioNet, which has seen only simulated cereals, fills
+    `agb_rel`: an index on which a dense wheat crop at flowering is 100.
 
     Keys:
         input: Point cloud or surface model. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX,
             .npy or text; a surface or height raster, such as a GeoTIFF; or a folder of them.
         plots: Plots. Polygons in any CRS. With them, the files of a folder are tiles of one
             scan. Without them, each file is a plot.
-        buffer: Border to leave out (m). Each plot is shrunk by this much on every side, such as
-            by one row's width. The sign is ignored. Default: 0.0.
+        buffer: Border to leave out (m). Each plot is shrunk by this much on every side. By
+            default it is the border that the model was trained with.
         terrain: Terrain. A terrain raster, or a flight over bare soil as a raster or a cloud.
             Without it, heights count from the soil that the scan itself shows.
         ground: Ground. How to tell the soil. auto finds it, and uses class 2 where that agrees.
@@ -545,6 +564,8 @@ def biomass(
         canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
             cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
             crop, forest. Default: auto.
+        radius: Radius of round plots (m). Set this if PLOTS holds points, which are then the
+            centres of round plots or quadrats.
         min_coverage: Least share of a plot scanned. A plot of which less was scanned gets NULL,
             and the status 'partly scanned'. Default: 0.8.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
@@ -558,6 +579,65 @@ def biomass(
     Returns a dict of:
         output: Its path or, if none was given, the result itself.
         predicted: Plots with a mass or an index.
+    """
+
+def biomassmap(
+    *,
+    input: _Cloud,
+    terrain: _Cloud | None = None,
+    ground: Literal["auto", "class2", "find", "zero"] = "auto",
+    model: _Path | ModelFile,
+    areas: _Table | None = None,
+    crs: str | int | CRS | None = None,
+    units: Literal["m", "cm", "mm", "ft", "us-ft"] | None = None,
+    merge: bool = False,
+    align: bool = True,
+    canopy: Literal["auto", "crop", "forest"] = "auto",
+    cell: float | None = None,
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    scheduler: str | None = None,
+    output: _Path | None = None,
+    totals: _Path | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> dict[str, Any]:
+    """Maps biomass over a whole survey, and adds it up within polygons.
+
+    It predicts cells as large as the plots that the model was trained on. Bare ground is zero.
+    A total's interval includes the model's own error, which does not average away over the
+    cells. The files of a folder are tiles of one survey, of any size.
+
+    Keys:
+        input: Point cloud or surface model. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX,
+            .npy or text; a surface or height raster, such as a GeoTIFF; or a folder of them.
+        terrain: Terrain. A terrain raster, or a flight over bare soil as a raster or a cloud.
+            Without it, heights count from the soil that the scan itself shows.
+        ground: Ground. How to tell the soil. auto finds it, and uses class 2 where that agrees.
+            class2 trusts class 2, and find ignores it. zero says that Z is already height.
+            Choices: auto, class2, find, zero. Default: auto.
+        model: Model. A model from `trainbiomass`.
+        areas: Areas. Polygons to add the mass up in, such as stands or paddocks.
+        crs: Cloud CRS. Set this if the cloud states no CRS, or a wrong one.
+        units: Cloud units. The unit of the cloud's coordinates. By default it is that of its
+            CRS, or metres if it has none. Choices: m, cm, mm, ft, us-ft.
+        merge: Merge overlapping files. Join files that cover much the same ground, such as scan
+            stations or flight strips. Default: false.
+        align: Align the terrain to the scan. Measure TERRAIN's offset from the scan on bare
+            soil, and take it out. Default: true.
+        canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
+            cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
+            crop, forest. Default: auto.
+        cell: Cell size (m). By default, a cell has the area of a training plot.
+        device: Device. Where the network runs; auto takes a CUDA GPU if there is one. Choices:
+            auto, cpu, cuda, mps. Default: auto.
+        scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
+            tiles or plots.
+        output: Biomass map. The mass, the two ends of its 90% interval, and a code for each
+            cell's status.
+        totals: Totals. AREAS, each with its total mass and the share of it that was predicted.
+
+    Returns a dict of:
+        output: Its path or, if none was given, the result itself.
+        predicted: Cells with a mass.
     """
 
 def leafwood(

@@ -105,7 +105,8 @@ def calibrate(
     cut, clouds = np.flatnonzero(np.isfinite(weighed)), list(plots)
     measured = _measure([clouds[row] for row in cut], training.training_measurer(Settings()))
     of_cuts = None if groups is None else list(np.asarray(groups)[cut])
-    return training.calibrate(measured, weighed[cut], method, of_cuts).model_file({})
+    design = training.Design([str(row) for row in cut], of_cuts)
+    return training.calibrate(measured, weighed[cut], method, design).model_file((0, None), {})
 
 
 @hosted

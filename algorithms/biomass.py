@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,14 +17,23 @@ class Biomass(MeasuresPlots):
     """Predicts the above-ground biomass of each plot, with a 90% interval, beside its traits.
 
     A mass (`agb`) is written only by a model that was fitted to measured masses, and only for
-    plots like those it was fitted to. With no model, the bundled BioNet, which has seen only
-    simulated cereals, fills `agb_rel`: an index on which a dense wheat crop at flowering is 100.
+    plots like those it was fitted to. A much larger polygon is predicted in cells of their size.
+    With no model, the bundled BioNet, which has seen only simulated cereals, fills `agb_rel`: an
+    index on which a dense wheat crop at flowering is 100.
     """
 
     title = "Biomass"
     group = BIOMASS
     figures = {"predicted": "Plots with a mass or an index"}
 
+    buffer: float | None = declare(  # type: ignore[assignment]
+        Kind.NUMBER,
+        "Border to leave out",
+        "Each plot is shrunk by this much on every side. By default it is the border that the "
+        "model was trained with.",
+        unit="m",
+        bounds=(-1000, 1000),
+    )
     model: Path | ModelFile | None = declare(
         Kind.MODEL,
         "Model",
@@ -52,7 +61,9 @@ class Biomass(MeasuresPlots):
 
         model = BiomassModel.load(self.model)
         measurer = model.measurer(trait_settings(self), self.device)
-        measured = plot_set(self, run).measure(measurer, run.part(0, 0.9 if self.raster else 1))
+        border, ends = model.borders(self.buffer, self.buffer_ends)
+        plot_source = plot_set(replace(self, buffer=border, buffer_ends=ends), run)
+        measured = plot_source.measure(measurer, run.part(0, 0.9 if self.raster else 1))
         plots = model.predict(measured.plots, self.input.name)
         provenance = run.provenance | {"phytomass_model": model.file.checksum}
         if self.raster:

@@ -1,6 +1,7 @@
 """Every algorithm, by name."""
 
 from .biomass import Biomass
+from .biomassmap import BiomassMap
 from .birdseye import BirdsEye
 from .choosecuts import ChooseCuts
 from .cropplots import CropPlots
@@ -28,6 +29,7 @@ ALGORITHMS = {
         ChooseCuts,
         TrainBiomass,
         Biomass,
+        BiomassMap,
         LeafWood,
         TreeMass,
         TrainLeafWood,

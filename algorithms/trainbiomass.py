@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..messages import warn_unmatched
+from ..messages import PhytomassError, warn_unmatched
 from .framework.base import Algorithm, Results, Run
 from .framework.options import BIOMASS, MeasuresPlots, device_option, seed_option
 from .framework.parameters import Kind, declare
@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 class TrainBiomass(MeasuresPlots):
     """Fits a biomass model to the plots that were cut and weighed, and reports how far to trust it.
 
-    For crops it refits the last layer of the bundled BioNet. For trees it trains BioNet from
-    scratch. It also fits lines on height, 3DVI and 3DPI, and ridge regressions on all the traits.
+    It refits the last layer of a bundled BioNet: one for crops, or one for trees.
+    It also fits lines on height, 3DVI and 3DPI, and ridge regressions on all the traits.
     It saves the weighted mean of these models that cross-validation supports. It needs ten
-    measured plots; thirty or more are better.
+    measured plots; thirty or more are better. It leaves out a mass that cannot be right, and saves
+    no model that does not beat the mean.
     """
 
     title = "Train a biomass model"
@@ -43,18 +44,34 @@ class TrainBiomass(MeasuresPlots):
     measured: str = declare(
         Kind.FIELD,
         "Measured biomass",
-        "The field of TABLE or PLOTS that holds mass for each unit of area. An empty cell means "
-        "that the plot was not cut.",
+        "The field of TABLE or PLOTS that holds mass for each unit of area, or that trait in Field "
+        "Book's long export. An empty cell means that the plot was not cut.",
         required=True,
     )
     id_field: str | None = declare(
         Kind.FIELD,
         "Plot id",
         "The field that joins TABLE to PLOTS, or to the files' names. By default it is `plot`, "
-        "`plot_id` or `id`.",
+        "`plot_id` or `id`. Give several, such as trial,plot, if it takes them all to name a plot.",
     )
     unit: str = declare(
         Kind.TEXT, "Unit of the masses", "Predictions come in the same unit.", default="g/m2"
+    )
+    cut_unit: str | None = declare(
+        Kind.CHOICE,
+        "Unit of a whole cut",
+        "Set this if MEASURED holds the mass of each whole cut, such as grams in a quadrat. It is "
+        "then converted to UNIT.",
+        choices=("g", "kg", "Mg"),
+        advanced=True,
+    )
+    cut_area: float | None = declare(
+        Kind.NUMBER,
+        "Area of a cut",
+        "In m², if MEASURED holds the mass of each whole cut. By default it is the polygon's. With "
+        "no CUT_UNIT, the masses are grams.",
+        bounds=(0.001, 1e7),
+        advanced=True,
     )
     cloud_field: str | None = declare(
         Kind.FIELD,
@@ -89,8 +106,8 @@ class TrainBiomass(MeasuresPlots):
     start: str = declare(
         Kind.CHOICE,
         "BioNet starts from",
-        "With auto, forest starts from scratch and crops from the bundled weights. With 100 cuts "
-        "or more of a crop, both are tried and the better is kept.",
+        "With auto, it starts from the bundled weights. With 100 cuts or more, it is also trained "
+        "from scratch, and the better is kept.",
         choices=("auto", "bundled", "scratch"),
         default="auto",
         advanced=True,
@@ -117,19 +134,25 @@ class TrainBiomass(MeasuresPlots):
 
     def completed(self) -> Algorithm:
         super().completed()
+        if self.cut_unit and not self.cut_area and (self.buffer or self.buffer_ends):
+            raise PhytomassError(
+                "With BUFFER, it is not clear what area each mass was cut from. Set CUT_AREA."
+            )
         beside = self.output and self.output.with_suffix(".report.html")
         return replace(self, report=self.report or beside)
 
     def run(self, run: Run) -> Results:
         import numpy as np
 
-        from ..canopy.calibration.training import Method, calibrate, training_measurer
+        from ..canopy.calibration.training import Design, Method, calibrate, training_measurer
+        from ..canopy.units import GRAMS, AreaUnit
         from ..lidar.plots import read_plots
         from ..trials.cuts import CutFields, find_cuts
         from .framework.inputs import named_cloud
         from .framework.plot_inputs import plot_set, trait_settings
 
-        polygons = read_plots(self.plots) if self.plots else None
+        unit = AreaUnit.parse(self.unit) if self.cut_unit or self.cut_area else None
+        polygons = read_plots(self.plots, self.radius) if self.plots else None
         plots_of = cache(lambda name: plot_set(self, run, named_cloud(self.input, name), polygons))
         columns = self.measured, self.id_field, self.cloud_field, self.group_field, self.factors
         cuts = find_cuts(self.table, polygons, CutFields(*columns), lambda n: plots_of(n).layer)
@@ -142,13 +165,17 @@ class TrainBiomass(MeasuresPlots):
         unusable = [name for name, plot in zip(cuts.ids, plots) if not plot.is_ok]
         warn_unmatched(unusable, "measured plots cannot be used")
         method = Method(self.unit, self.predictor, self.start, self.folds, self.seed, self.device)
-        fit = calibrate(plots, cuts.masses, method, cuts.groups, cuts.factors, run.part(0.2, 0.95))
-        model = fit.model_file(run.provenance)
+        masses, design = cuts.masses, Design(cuts.ids, cuts.groups, cuts.factors)
+        if unit:
+            areas = self.cut_area or np.array([plot.outline.area or np.nan for plot in plots])
+            masses = masses * GRAMS[self.cut_unit or "g"] / areas / unit.grams_on_a_square_metre
+        fit = calibrate(plots, masses, method, design, run.part(0.2, 0.95))
+        model = fit.model_file((abs(self.buffer), self.buffer_ends), run.provenance)
         if self.report:
             from ..reports.biomass import biomass_report
 
             places = np.concatenate([scan.centres() for scan in scans])
-            report = biomass_report(fit, cuts.ids, places, self.measured, self.group_field)
+            report = biomass_report(fit, cuts, places, self.measured, self.group_field)
             report.save(self.report, model.checksum)
         if self.output:
             model.save(self.output)

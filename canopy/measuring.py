@@ -14,6 +14,7 @@ from ..lidar.plot_clouds import PlotCloud
 from ..messages import PhytomassError
 from ..models.files import ModelFile
 from .bionet_readings import WindowMasses, plot_readings, reading_names, windows_of
+from .cells import bare_share, cut_into_cells, scanned_part, without_clearings
 from .predictors import further_predictors
 from .traits import OK, SUPPORT, TRAITS, Canopy, Settings, inspect, measure
 
@@ -30,6 +31,7 @@ class MeasuredPlot:
     values: dict[str, float] = field(default_factory=dict)
     canopy: Canopy | None = None  # its points, if they were kept for training
     windows: WindowMasses | None = None  # if BioNet read it
+    cells: "list[Cell] | None" = None  # if it is much larger than the plots of training
 
     @property
     def is_ok(self) -> bool:
@@ -50,6 +52,13 @@ class MeasuredPlot:
 
 
 @dataclass(frozen=True)
+class Cell:
+    outline: shapely.Geometry  # of what was scanned, in local metres
+    planted: float  # the share of it that is no clearing
+    plot: MeasuredPlot  # of that share
+
+
+@dataclass(frozen=True)
 class Measurer:
     """Call it on a batch of plots. It can be sent to a Dask worker."""
 
@@ -58,15 +67,48 @@ class Measurer:
     keeps_canopies: bool = False
     bionet: ModelFile | None = None
     device: str = "cpu"
+    cell_area: float | None = None  # a plot over `most_area` is also measured in cells of this
+    most_area: float = np.inf
+    most_bare: float = (
+        0.0  # the usual share of clearing; a cell with far more is measured without it
+    )
 
     def __call__(self, clouds: list[PlotCloud]) -> list[MeasuredPlot]:
         plots = [self._measure(cloud) for cloud in clouds]
+        for plot in plots:
+            if self.cell_area and plot.canopy and plot.outline.area > self.most_area:
+                plot.cells = self.cells(cut_into_cells(plot.canopy.plot, self.cell_area))
+        self._finish(plots)
+        return plots
+
+    def cells(self, clouds: list[PlotCloud]) -> list[Cell]:
+        """Each is much like a plot of training, or else is divided until it is."""
+        cells = []
+        for cloud in map(scanned_part, clouds):
+            plot, planted = self._measure(cloud), 1.0
+            outline, cutoff = (
+                plot.to_local(plot.outline),
+                self.settings.scale(plot.is_forest).cutoff,
+            )
+            bare = bare_share(plot.canopy.plot, cutoff) if plot.canopy else 0
+            is_cleared = bare > min(2 * self.most_bare, (1 + self.most_bare) / 2)
+            if is_cleared and bare == 1:
+                planted, plot.canopy = 0.0, None
+            elif plot.canopy and self.cell_area and outline.area > self.most_area:
+                plot.cells = self.cells(cut_into_cells(plot.canopy.plot, self.cell_area))
+            elif plot.canopy and is_cleared:
+                standing, planted = without_clearings(plot.canopy.plot, cutoff)
+                plot = self._measure(standing)
+            cells.append(Cell(outline, planted, plot))
+        self._finish([cell.plot for cell in cells])
+        return cells
+
+    def _finish(self, plots: list[MeasuredPlot]) -> None:
         if self.bionet:
             self._read_with_bionet(plots)
         if not self.keeps_canopies:
             for plot in plots:
                 plot.canopy = None
-        return plots
 
     def _measure(self, cloud: PlotCloud) -> MeasuredPlot:
         status, values, canopy = inspect(cloud, self.settings.min_coverage)

@@ -50,6 +50,7 @@ class PlotSet:
     border: float = 0.0  # metres that are left out at the sides
     ends: float | None = None  # and at the ends, if that differs
     scheduler: str | None = None
+    radius: float | None = None  # if the polygons are given by their centres
 
     @property
     def layer(self) -> Layer:
@@ -83,7 +84,7 @@ class PlotSet:
 
     def _cut_out(self, layer: Layer, progress: Progress) -> Iterator[tuple[Frame, PlotCloud]]:
         cloud = self.clouds[0].open(plots_crs=layer.crs)
-        polygons = local_polygons(layer, cloud, self.border, self.ends)
+        polygons = local_polygons(layer, cloud, self.border, self.ends, self.radius)
         nearby = surroundings(cloud, polygons, has_terrain=bool(self.ground.terrain))
         survey = Survey(nearby, polygons, self.ground, part(progress, 0, 0.7))
         if not survey.counts.any():

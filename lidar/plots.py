@@ -24,23 +24,31 @@ NO_POLYGON = shapely.Polygon()
 Polygons = NDArray[Any]
 
 
-def read_plots(source: Path | Layer) -> Layer:
+def read_plots(source: Path | Layer, radius: float | None = None) -> Layer:
+    """With a `radius` they are points."""
     plots = read_layer(source)
     if not 0 < len(plots) <= MOST_PLOTS:
         raise PhytomassError(
             f"{plots.name} has {len(plots):,} plots; it needs 1 to {MOST_PLOTS:,}."
         )
     dimension = shapely.get_dimensions(plots.geometry).max()
-    if dimension < 2:
-        holds = ("no geometry", "points", "lines")[dimension + 1]
+    holds = ("no geometry", "points", "lines", "polygons")[dimension + 1]
+    if radius and dimension:
+        raise PhytomassError(f"RADIUS is for points, and {plots.name} holds {holds}.")
+    if not radius and dimension < 2:
         raise PhytomassError(
-            f"{plots.name} holds {holds}, not polygons. Buffer plot centres into polygons first."
+            f"{plots.name} holds {holds}, not polygons. Buffer plot centres into polygons first or, "
+            "where the job has one, set RADIUS."
         )
     return plots
 
 
 def local_polygons(
-    plots: Layer, cloud: Cloud, border: float = 0, ends: float | None = None
+    plots: Layer,
+    cloud: Cloud,
+    border: float = 0,
+    ends: float | None = None,
+    radius: float | None = None,
 ) -> Polygons:
     """In local metres, less `border` at the sides and `ends` at the ends. Empty where none is left."""
 
@@ -50,11 +58,16 @@ def local_polygons(
 
     # GeoJSON that names no CRS is read as degrees even where it holds local metres; its areas tell.
     in_degrees = (
-        plots.crs and plots.crs.is_geographic and np.nanmedian(shapely.area(plots.geometry)) < 0.01
+        plots.crs
+        and plots.crs.is_geographic
+        and not radius
+        and np.nanmedian(shapely.area(plots.geometry)) < 0.01
     )
     if in_degrees and cloud.frame.crs is None:
         raise missed(plots, cloud)
     polygons = shapely.transform(shapely.force_2d(plots.geometry), move)
+    if radius:
+        polygons = shapely.buffer(polygons, radius, quad_segs=32)
     polygons = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
     polygons[shapely.get_dimensions(polygons) < 2] = NO_POLYGON
     mixed = shapely.get_type_id(polygons) == shapely.GeometryType.GEOMETRYCOLLECTION

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..messages import PhytomassError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 500_000_000
 BUNDLED = Path(__file__).parent / "weights"
 

@@ -33,7 +33,10 @@ class Crop:
     ear_length: float = 0.09
     splay: float = 0.1
     lodging: float = 0.0
+    lodged_share: float = 1.0  # of the stand's length
     tissue: float = 1.0  # dry matter in a given volume: what no scanner sees
+    stem_tissue: float = 1.0  # the same, for the stems alone
+    ear_width: float = 1.0
 
 
 def random_crop(rng: np.random.Generator) -> Crop:
@@ -120,13 +123,17 @@ def grow_shoots(
         * np.tan(crop.lodging)
         * rng.uniform(0.6, 1.2, (count, 1))
     )
+    if crop.lodged_share < 1:
+        lean[bases[:, 1] > np.quantile(bases[:, 1], crop.lodged_share)] = 0
     heading = unit(UP + lean + rng.normal(0, splay, (count, 3)) * [1, 1, 0])
     bases = bases + heading * [0.04, 0.04, 0]
     tops = bases + heading * length[:, None]
     stems = tubes(
         np.stack([bases, tops], axis=1), np.full((count, 2, 1), 1.2 * crop.stem_radius), 3
     )
-    dry_matter = np.interp(crop.stage, stages, [80e3, 97e3, 120e3, 150e3])  # g/m³
+    dry_matter = (
+        np.interp(crop.stage, stages, [80e3, 97e3, 120e3, 150e3]) * crop.stem_tissue
+    )  # g/m³
     parts = [(stems, np.repeat(length * np.pi * crop.stem_radius**2 * dry_matter / 6, 6))]
     leaves = _leaves(crop, bases, tops, rng)
     parts.append((leaves, areas(leaves) * np.interp(crop.stage, stages, [38, 42, 46, 50])))
@@ -135,7 +142,8 @@ def grow_shoots(
         tips = tops + unit(heading + rng.normal(0, 0.15, (count, 3))) * ear[:, None]
         axes = np.stack([tops, (tops + tips) / 2, tips], axis=1)
         radii = np.broadcast_to(np.array([0.004, 0.0075, 0.003])[:, None], (count, 3, 1))
-        parts.append((tubes(axes, radii, 3), np.repeat(ear * 4.7 / 12, 12)))
+        grams = ear * 4.7 * crop.ear_width**2
+        parts.append((tubes(axes, radii * crop.ear_width, 3), np.repeat(grams / 12, 12)))
     triangles, grams = (np.concatenate(column) for column in zip(*parts, strict=True))
     return triangles, grams * crop.tissue
 

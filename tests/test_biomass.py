@@ -132,6 +132,12 @@ def test_a_calibrated_model_beats_the_mean_on_a_new_trial(calibrated, tmp_path):
         input=other / "trial.laz", plots=other / "plots.gpkg", model=calibrated["output"], **outputs
     )
     layer = read_layer(outputs["output"])
+    # One plot is half as heavy again as any that was cut, and its canopy has closed.
+    is_ok = np.isfinite(layer["agb"])
+    assert is_ok.sum() >= 14
+    layer = {
+        name: layer[name][is_ok] for name in ("true_agb", "agb", "agb_lo", "agb_hi", "agb_unit")
+    }
     truth, mass = layer["true_agb"], layer["agb"]
     assert np.abs(mass - truth).mean() < 0.75 * np.abs(truth - truth.mean()).mean()
     assert ((layer["agb_lo"] < mass) & (mass < layer["agb_hi"])).all()
@@ -151,10 +157,10 @@ def test_the_interval_holds_nine_cuts_in_ten():
             for height in heights
         ]
         for plot in plots:
-            plot.values["density"] = 1
+            plot.values |= {"density": 1, "area": 1}
         predictor = calibrate(plots[:40], masses[:40], Method(predictor="classical")).predictor
-        _, low, high = np.array([predictor.predict(plot.values) for plot in plots[40:]]).T
-        covered.append(np.mean((low <= masses[40:]) & (masses[40:] <= high)))
+        mass, margin = np.array([predictor.predict(plot.values) for plot in plots[40:]]).T
+        covered.append(np.mean(np.abs(mass - masses[40:]) <= margin))
     assert 0.87 < np.mean(covered) < 0.94
 
 

@@ -6,11 +6,13 @@ import signal
 import laspy
 import numpy as np
 import pytest
+import rasterio
 import torch
 from helpers import column
 
 import phytomass
 from phytomass.canopy import plot_sets
+from phytomass.lidar import blocks
 
 distributed = pytest.importorskip("distributed")
 
@@ -42,6 +44,17 @@ def test_plots_on_a_cluster_equal_the_local_run(cluster, trial, calibrated, tmp_
     ]
     np.testing.assert_allclose(*masses, rtol=1e-5)
     assert cluster.scheduler.n_tasks >= 6
+
+
+def test_a_map_on_a_cluster_equals_the_local_one(cluster, trial, calibrated, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_POINTS", 100_000)
+    maps, keys = [], {"input": trial["input"], "model": calibrated["output"]}
+    for address in (None, cluster.scheduler_address):
+        path = phytomass.biomassmap(**keys, scheduler=address, output=tmp_path / "m.tif")["output"]
+        with rasterio.open(path) as raster:
+            maps.append(raster.read())
+    np.testing.assert_allclose(*maps, rtol=1e-4)
+    assert maps[0][0].max() > 300
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="it needs workers without CUDA")

@@ -65,6 +65,6 @@ def test_the_other_network_is_named(samples, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(samples, tmp_path):
     with safetensors.safe_open(LEAF_WOOD, "numpy") as file:
-        metadata = file.metadata() | {"format_version": "2"}
+        metadata = file.metadata() | {"format_version": "3"}
     safetensors.numpy.save_file(safetensors.numpy.load_file(LEAF_WOOD), tmp_path / "m", metadata)
     refused(samples, tmp_path / "m", "Upgrade Phytomass")

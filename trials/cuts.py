@@ -11,7 +11,8 @@ from ..compute.array_types import Array, Integers
 from ..lidar.io.sources import cloud_name
 from ..lidar.io.vectors import Layer
 from ..messages import PhytomassError, listed, warn_unmatched
-from .field_books import match_ids, numbers
+from .cut_books import LONG_FORM, one_trait, plot_means, with_key
+from .field_books import loose_id, match_ids, numbers
 from .plot_ids import USUAL_IDS, id_field_of, ids_of, joining_fields
 from .table_files import read_table
 
@@ -34,6 +35,7 @@ class Cuts:
     scans: dict[str, Integers]  # for each cloud's name, the places of its plots that were cut
     ids: list[str]
     masses: Array
+    clouds: list[str]
     groups: list[str]  # cuts that must stay in one fold
     factors: dict[str, list[str]]
 
@@ -45,12 +47,16 @@ def find_cuts(
     plots_of: Callable[[str], Layer],
 ) -> Cuts:
     """`plots_of` gives the plots of the cloud that a row names. The name is empty if there is one cloud."""
-    wanted = [fields.mass, *([fields.plot] if fields.plot else USUAL_IDS)]
-    book = read_table(table, wanted) if table else polygons
+    wanted = [fields.mass, *(fields.plot.split(",") if fields.plot else USUAL_IDS), *LONG_FORM]
+    polygons = polygons and with_key(polygons, fields.plot)
+    book = (
+        with_key(one_trait(read_table(table, wanted), fields.mass), fields.plot)
+        if table
+        else polygons
+    )
     if book is None:
         raise PhytomassError("MEASURED names a field of PLOTS or of TABLE. Give one of them.")
     masses = _masses(book, fields.mass)
-    cut = np.flatnonzero(np.isfinite(masses)).tolist()
     if table and polygons:
         field, plot_field = joining_fields(book, polygons, fields.plot)
     else:
@@ -62,11 +68,14 @@ def find_cuts(
         )
     ids = ids_of(book, field)
     clouds = book.texts(fields.cloud) if fields.cloud else [""] * len(book)
+    if table:
+        masses = plot_means(book, masses, list(zip(clouds, ids, strict=True)))
+    cut = np.flatnonzero(np.isfinite(masses)).tolist()
     if fields.cloud and not all(clouds[row] for row in cut):
         raise PhytomassError(f"{fields.cloud} is empty in a row that has a mass.")
     scans, rows = {}, []
-    for cloud in dict.fromkeys(clouds[row] for row in cut):
-        own, plots = [row for row in cut if clouds[row] == cloud], plots_of(cloud)
+    for cloud in sorted({clouds[row] for row in cut}):
+        own, plots = [row for row in cut if clouds[row] == cloud], polygons or plots_of(cloud)
         if not table or (len(plots) == len(own) == 1 and not polygons):
             pairs = [(row if polygons else 0, row) for row in own]
         else:
@@ -84,11 +93,13 @@ def find_cuts(
         return [values[plot] for plots in scans.values() for plot in plots]
 
     named = [ids[row] for row in rows]
-    groups = column(fields.group) if fields.group else named if fields.cloud else [*map(str, rows)]
+    # All the dates and quadrats of one plot belong together, however its id is typed.
+    own_plots = [loose_id(name) or f"row {row}" for name, row in zip(named, rows, strict=True)]
+    groups = column(fields.group) if fields.group else own_plots
     if fields.group and "" in groups:
         raise PhytomassError(f"{fields.group} is empty in a row that has a mass.")
     factors = {name: column(name) for name in fields.factors or ()}
-    return Cuts(scans, named, masses[rows], groups, factors)
+    return Cuts(scans, named, masses[rows], [clouds[row] for row in rows], groups, factors)
 
 
 def _masses(book: Layer, field: str) -> Array:

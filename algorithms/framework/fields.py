@@ -104,6 +104,16 @@ FIELDS = {
         "An index on which a simulated dense wheat crop at flowering is 100. It is NULL for "
         "forest, and for a model that lacks the bundled network.",
     ),
+    "predicted": ("Share predicted", "", "The share of the area whose cells have a mass."),
+    "total": (
+        "Total mass",
+        "",
+        "The mass within the area. Up to a tenth of it that was not predicted counts at the mean, "
+        "`agb`. With more, it is NULL.",
+    ),
+    "total_lo": ("Total mass, low", "", "Lower end of its 90% interval."),
+    "total_hi": ("Total mass, high", "", "Upper end of its 90% interval."),
+    "total_unit": ("Unit of the total", "", "The mass in the model's unit: Mg for Mg/ha."),
     "cut_rank": ("Order of cutting", "", "The plot with rank 1 is the most useful to cut."),
     "height": (
         "Tree height",

@@ -18,7 +18,7 @@ from ...lidar.io.sources import (
 from ...lidar.terrain.choice import Ground
 from ...messages import PhytomassError, listed
 from .base import Run
-from .options import MeasuresHeights, ReadsClouds, ReadsPlots
+from .options import FindsHeights, ReadsClouds, ReadsScans
 from .parameters import paths_in
 
 
@@ -63,7 +63,7 @@ def _members(job: ReadsClouds, run: Run, source: Source) -> list[Member]:
 
 
 def _as_told(job: ReadsClouds, name: str, members: list[Member]) -> CloudSource:
-    first, is_plot_job = members[0], isinstance(job, ReadsPlots)
+    first, is_plot_job = members[0], isinstance(job, ReadsScans)
     if not is_plot_job and isinstance(first, Path) and is_raster(first):
         raise PhytomassError(f"{first.name} is a raster, and this job needs a point cloud.")
     return CloudSource(
@@ -72,12 +72,12 @@ def _as_told(job: ReadsClouds, name: str, members: list[Member]) -> CloudSource:
         job.crs,
         job.units,
         job.merge,
-        holds_heights=isinstance(job, MeasuresHeights) and job.ground == "zero",
+        holds_heights=isinstance(job, FindsHeights) and job.ground == "zero",
         skips_buffers=is_plot_job,  # the other jobs give back every point
     )
 
 
-def ground_of(job: MeasuresHeights, run: Run) -> Ground:
+def ground_of(job: FindsHeights, run: Run) -> Ground:
     if job.terrain and is_collection(job.terrain):
         run.protect(paths_in(members_of(job.terrain)))
     return Ground(job.terrain, job.ground, job.align)

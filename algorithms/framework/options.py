@@ -47,7 +47,7 @@ class ReadsClouds(Algorithm):
 
 
 @dataclass(frozen=True)
-class ReadsPlots(ReadsClouds):
+class ReadsScans(ReadsClouds):
     input: Source = declare(
         Kind.SCAN,
         "Point cloud or surface model",
@@ -55,6 +55,10 @@ class ReadsPlots(ReadsClouds):
         "raster, such as a GeoTIFF; or a folder of them.",
         required=True,
     )
+
+
+@dataclass(frozen=True)
+class ReadsPlots(ReadsScans):
     plots: Path | Layer | None = declare(
         Kind.LAYER,
         "Plots",
@@ -153,7 +157,7 @@ def seed_option() -> Any:
 
 
 @dataclass(frozen=True)
-class MeasuresHeights(ReadsPlots):
+class FindsHeights(ReadsScans):
     terrain: Source | None = declare(
         Kind.SCAN,
         "Terrain",
@@ -194,7 +198,20 @@ class MeasuresHeights(ReadsPlots):
 
 
 @dataclass(frozen=True)
+class MeasuresHeights(FindsHeights, ReadsPlots):
+    pass
+
+
+@dataclass(frozen=True)
 class MeasuresPlots(MeasuresHeights):
+    radius: float | None = declare(
+        Kind.NUMBER,
+        "Radius of round plots",
+        "Set this if PLOTS holds points, which are then the centres of round plots or quadrats.",
+        unit="m",
+        bounds=(0.01, 1000),
+        advanced=True,
+    )
     min_coverage: float = declare(
         Kind.NUMBER,
         "Least share of a plot scanned",

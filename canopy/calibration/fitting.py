@@ -13,11 +13,11 @@ from ...compute.progress import Progress
 from ...compute.threads import map_on_threads
 from ...lidar.plot_clouds import PlotCloud
 from ...messages import log
-from ...models.bionet.architecture import Architecture
+from ...models.bionet.architecture import COMPACT
 from ...models.files import BUNDLED, ModelFile, load_model_file
 from ..bionet_readings import plot_readings, reading_names, windows_of
 from ..predictors import HEIGHTS, PROFILE_INDICES, VOXEL_INDICES
-from .linear import Groups, Linear, best_line, ridge
+from .linear import Groups, Linear, best_line, last_layer, ridge
 from .predictor import Member, as_member
 from .validation import Validation, cross_validate
 
@@ -36,27 +36,34 @@ _BUILDING = threading.Lock()  # torch's seed is global
 
 
 class Pretrained:
-    """The bundled network, with its last layer fitted afresh: all that a few dozen cuts can support."""
+    """A bundled network, with its last layer fitted afresh: all that a few dozen cuts can support."""
 
     pretrained, method = True, "last layer refitted"
 
-    def __init__(self, plots: list[PlotCloud], device: str) -> None:
+    def __init__(self, plots: list[PlotCloud], tree_height: float | None, device: str) -> None:
         from ...models.bionet.storage import to_network
         from ...models.device import choose_device
 
-        bundled = load_model_file(BUNDLED / "biomass.safetensors", "biomass")
-        self.network = to_network(bundled).to(choose_device(device))
+        self.for_crops = tree_height is None
+        name = "biomass" if self.for_crops else "forest_biomass"
+        self.network = to_network(load_model_file(BUNDLED / f"{name}.safetensors", "biomass"))
+        self.network.to(choose_device(device))
+        self.network.architecture = replace(self.network.architecture, side=_side(tree_height or 0))
         self.windows = [windows_of(plot, self.network.architecture) for plot in plots]
         self._readings = plot_readings(self.network, self.windows)[0]
 
     def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
-        columns = list(range(self._readings.shape[1]))
-        head = ridge(self._readings[rows], masses[rows], groups[rows], columns, free=(0,))
+        head = last_layer(self._readings[rows], masses[rows], groups[rows])
         return self.network, self._readings, head
 
 
+def _side(canopy_height: float) -> float:
+    """A window about half as wide as the canopy is tall holds a crown or two."""
+    return max(float(f"{0.55 * canopy_height:.2g}"), 1.0)
+
+
 class Scratch:
-    pretrained, method = False, "trained from scratch"
+    pretrained, for_crops, method = False, False, "trained from scratch"
 
     def __init__(
         self, plots: list[PlotCloud], canopy_height: float, device: str, seed: int
@@ -64,8 +71,7 @@ class Scratch:
         from ...models.bionet.training import Recipe
         from ...models.device import choose_device
 
-        # A window about half as wide as the canopy is tall holds a crown or two.
-        self.sizes = Architecture(side=max(float(f"{canopy_height / 2:.2g}"), 1.0))
+        self.sizes = replace(COMPACT, side=_side(canopy_height), features=0)
         self.windows = [windows_of(plot, self.sizes) for plot in plots]
         self.recipe, self.device = replace(Recipe(), seed=seed), choose_device(device)
 
@@ -97,13 +103,14 @@ class Fitted:
     chosen: list[str]  # the predictor that each line took
     bionet: Pretrained | Scratch | None
     network: Any
+    readings: Array  # of each plot, by that network
 
     def network_file(self) -> ModelFile:
-        if self.bionet is None or not (self.validation.weights[-1] or self.bionet.pretrained):
+        if self.bionet is None or not (self.validation.weights[-1] or self.bionet.for_crops):
             return ModelFile("biomass", {}, {})
         from ...models.bionet.storage import to_model_file
 
-        return to_model_file(self.network, pretrained=self.bionet.pretrained)
+        return to_model_file(self.network, pretrained=self.bionet.for_crops)
 
 
 def fit_models(
@@ -162,10 +169,15 @@ def fit_models(
     ]
     chosen = [names[int(np.argmax(line.weights != 0))] for line in lines[: len(families)]]
     bionet = network = None
+    readings = np.empty((len(masses), 0))
     if candidates:
-        bionet, (network, _, head) = candidates[validation.winner], networks[validation.winner]
+        bionet, (network, readings, head) = (
+            candidates[validation.winner],
+            networks[validation.winner],
+        )
         log.info("BioNet: %s.", bionet.method)
-        readings = reading_names(len(head.weights))
-        members.append(as_member(head, readings, validation.weights[count]))
+        members.append(as_member(head, reading_names(len(head.weights)), validation.weights[count]))
     members = [member for member in members if member["share"]]
-    return Fitted([MEMBERS[i] for i in used], validation, members, chosen, bionet, network)
+    return Fitted(
+        [MEMBERS[i] for i in used], validation, members, chosen, bionet, network, readings
+    )

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...compute.array_types import Array, Integers
+from ...models.bionet.architecture import FEATURE_PENALTY
 
 Groups = Integers  # for each plot, the number of the group that it is validated with
-PENALTIES = np.logspace(-2, 3, 11)
+PENALTIES, _FACTORS = np.logspace(-2, 3, 11), np.logspace(-1.5, 0.5, 6)
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,19 @@ class Linear:
         return np.asarray(np.maximum(x @ self.weights + self.intercept, 0) ** self.power)
 
 
-def _solve(x: Array, y: Array, groups: Groups, penalties: Array) -> tuple[Linear, float]:
-    """A fit with a penalty on each standardised column, and its leave-one-group-out squared error."""
+def _solve(
+    x: Array, y: Array, groups: Groups, penalties: Array, weights: Array | None = None
+) -> tuple[Linear, float]:
+    """A fit with a penalty on each standardised column, and its leave-one-group-out squared error.
+
+    `weights` are those of the plots.
+    """
     mean, spread = x.mean(axis=0), x.std(axis=0)
     # A column that barely varies here must not be blown up: it may vary in other plots.
     spread = np.where(spread > 1e-4 * np.abs(mean) + 1e-9, spread, np.inf)
     design = np.c_[(x - mean) / spread, np.ones(len(y))]
+    if weights is not None:
+        design, y = design * np.sqrt(weights)[:, None], y * np.sqrt(weights)
     solver = np.linalg.solve(design.T @ design + np.diag(np.r_[penalties + 1e-6, 0]), design.T)
     fitted = solver @ y
     residuals = y - design @ fitted
@@ -36,8 +44,8 @@ def _solve(x: Array, y: Array, groups: Groups, penalties: Array) -> tuple[Linear
         left_out[rows] = np.linalg.lstsq(
             np.eye(rows.sum()) - design[rows] @ solver[:, rows], residuals[rows]
         )[0]
-    weights = fitted[:-1] / spread
-    return Linear(weights, float(fitted[-1] - mean @ weights)), float(np.mean(left_out**2))
+    slopes = fitted[:-1] / spread
+    return Linear(slopes, float(fitted[-1] - mean @ slopes)), float(np.mean(left_out**2))
 
 
 def best_line(x: Array, y: Array, groups: Groups, columns: list[int]) -> Linear:
@@ -50,17 +58,31 @@ def best_line(x: Array, y: Array, groups: Groups, columns: list[int]) -> Linear:
 
 
 def ridge(
-    x: Array, y: Array, groups: Groups, columns: list[int], free: tuple[int, ...] = ()
+    x: Array, y: Array, groups: Groups, columns: list[int], least_penalty: float = 0
 ) -> Linear:
-    """Ridge regressions on `columns`, the `free` ones unpenalised, averaged by how well they validate.
-
-    With a few dozen plots the best penalty is itself uncertain, and an average is steadier.
-    """
-    penalised = np.array([column not in free for column in columns])
-    fits = [_solve(x[:, columns], y, groups, penalty * penalised) for penalty in PENALTIES]
-    errors = np.array([error for _, error in fits]) + 1e-12
-    posterior = (errors.min() / errors) ** (len(y) / 2)
-    posterior /= posterior.sum()
+    """Ridge regressions on `columns`, averaged over penalties."""
+    penalties = PENALTIES[least_penalty <= PENALTIES]
+    fit = _averaged(
+        [_solve(x[:, columns], y, groups, np.full(len(columns), p)) for p in penalties], len(y)
+    )
     weights = np.zeros(x.shape[1])
-    weights[columns] = posterior @ np.array([fit.weights for fit, _ in fits])
+    weights[columns] = fit.weights
+    return Linear(weights, fit.intercept)
+
+
+def last_layer(readings: Array, y: Array, groups: Groups) -> Linear:
+    """The ridge that BioNet was trained through: its own mass is free, and its features keep their sizes."""
+    mean = readings[:, 0].mean()
+    usual = FEATURE_PENALTY * np.r_[0, mean**2 / (readings[:, 1:].var(axis=0) + 1e-12)]
+    weights = 1 / (readings[:, 0] / mean + 0.1)
+    fits = [_solve(readings, y, groups, factor * usual, weights) for factor in _FACTORS]
+    return _averaged(fits, len(y))
+
+
+def _averaged(fits: list[tuple[Linear, float]], count: int) -> Linear:
+    """By how well they validate. With a few dozen plots the best penalty is itself uncertain."""
+    errors = np.array([error for _, error in fits]) + 1e-12
+    posterior = (errors.min() / errors) ** (count / 2)
+    posterior /= posterior.sum()
+    weights = posterior @ np.array([fit.weights for fit, _ in fits])
     return Linear(weights, float(posterior @ [fit.intercept for fit, _ in fits]))

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .architecture import Architecture
-from .windows import IMAGE_BANDS
 
 EMBEDDING = 32
 FOLD = 4  # points unfolded from each coarse one
@@ -73,11 +72,32 @@ class Completion(nn.Module):
         return folded.flatten(1, 2) * stretch
 
 
+class AnchoredCompletion(nn.Module):
+    """The coarse points start from scanned ones, so they follow this canopy's rows and gaps."""
+
+    def __init__(self, sizes: Architecture) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(
+            PointBlock(sizes.hidden, sizes.hidden), mlp(2 * sizes.hidden, sizes.k)
+        )
+        self.anchor, self.fold = mlp(3, sizes.k), mlp(sizes.k, sizes.k, 3 * FOLD)
+        self.ranks = nn.Parameter(0.1 * torch.randn(sizes.points // FOLD, sizes.k))
+
+    def forward(self, points: Tensor) -> Tensor:
+        # The higher points, since the lower ones are often soil.
+        anchors = points[:, -points.shape[1] // FOLD :]
+        hidden = self.encoder(points)[:, None] + self.anchor(2 * anchors) + self.ranks
+        moves = self.fold(hidden.relu()).unflatten(2, (FOLD, 3))
+        xy = anchors[:, :, None, :2] + 0.2 * moves[..., :2]
+        z = anchors[:, :, None, 2:] * 1.2 * moves[..., 2:].sigmoid()
+        return torch.cat([xy, z], dim=3).flatten(1, 2)
+
+
 class Projection(nn.Module):
     def __init__(self, sizes: Architecture) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Conv2d(IMAGE_BANDS + 1, sizes.hidden // 2, 3, padding=1),
+            nn.Conv2d(sizes.bands + 1, sizes.hidden // 2, 3, padding=1),
             nn.ReLU(inplace=True),
             nn.Conv2d(sizes.hidden // 2, sizes.hidden, 3, stride=2, padding=1),
             nn.ReLU(inplace=True),
@@ -120,7 +140,8 @@ class BioNet(nn.Module):
         self.reference = nn.Buffer(
             torch.zeros(sizes.points, 3) if reference is None else reference.float()
         )
-        self.completion = Completion(sizes) if sizes.completion else None
+        completion = AnchoredCompletion if sizes.anchored else Completion
+        self.completion = completion(sizes) if sizes.completion else None
         self.projection = Projection(sizes) if sizes.projection else None
         self.block = PointBlock(sizes.hidden, k)
         self.plain = mlp(2 * k, k, k)
@@ -132,6 +153,16 @@ class BioNet(nn.Module):
             mlp(k * (1 if self.fused else max(modules, 1)), k, EMBEDDING), nn.SiLU()
         )
         self.out = nn.Linear(EMBEDDING, 1)
+        self.features = (
+            mlp((1 + max(modules, 1)) * k, 2 * k, sizes.features) if sizes.features else None
+        )
+
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float = 1.0) -> Tensor:
+        if not self.architecture.anchored:
+            return attend(query, key, value, scale)
+        # Left to themselves, the products stay so small that every channel gets the same weight.
+        query, key = (functional.layer_norm(each, each.shape[1:]) for each in (query, key))
+        return attend(query, key, value)
 
     def forward(self, points: Tensor, images: Tensor) -> Estimate:
         sizes = self.architecture
@@ -140,19 +171,22 @@ class BioNet(nn.Module):
         pooled, vectors = self.block(cloud), {}
         if sizes.regularization:
             query = self.query(self.block(self.reference[None]))
-            vectors["r"] = attend(query, self.key(pooled), self.value(pooled))
+            vectors["r"] = self._attend(query, self.key(pooled), self.value(pooled))
         if self.projection:
-            vectors["p"] = self.projection(cloud, images)
+            vectors["p"] = self.projection(cloud, images[:, : sizes.bands])
         if sizes.completion or not vectors:
             vectors["c"] = self.plain(pooled)
         if self.fused:
             query, key, value = (vectors[module] for module in sizes.fusion)
-            joined = attend(query, key, value, sizes.k**-0.5) + query + key
+            joined = self._attend(query, key, value, sizes.k**-0.5) + query + key
         else:
             joined = torch.cat(list(vectors.values()), dim=1)
         hidden = self.head(joined)
+        mass = self.out(hidden)[:, 0].clamp(max=6).exp()
         # The last hidden layer has kept little but the mass, so earlier features are offered too.
-        embedding = torch.cat(
-            [hidden, pooled[:, sizes.k :], vectors.get("p", hidden[:, :0])], dim=1
-        )
-        return Estimate(self.out(hidden)[:, 0].clamp(max=6).exp(), embedding, added)
+        if self.features:
+            # As shares of the mass, so that they add up over windows as it does.
+            shares = self.features(torch.cat([pooled[:, sizes.k :], *vectors.values()], dim=1))
+            return Estimate(mass, mass[:, None] * shares, added)
+        earlier = pooled[:, sizes.k :], vectors.get("p", hidden[:, :0])
+        return Estimate(mass, torch.cat([hidden, *earlier], dim=1), added)

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...compute.array_types import Array32
 from .windows import Windows
 
 
@@ -19,7 +20,6 @@ class Example:
 
     windows: Windows
     mass: float  # near 1
-    hidden: NDArray[np.float32] | None = None  # (windows, points, 3) of occluded surfaces, if known
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Recipe:
     weight_decay: float = 0.05
     completion_weight: float = 0.5  # the paper's λ
     matched_windows: int = 4  # an exact EMD is dear, so a few windows of each batch carry it
-    siblings: int = 1  # the examples come in runs of so many from one trial; see `_mass_loss`
     seed: int = 0
 
 
@@ -50,46 +49,65 @@ def train(
     progress: Callable[[float], None] = lambda share: None,
 ) -> None:
     """Train in place. `network` maps points and images to an `Estimate`."""
-    rng, device = np.random.default_rng(recipe.seed), next(network.parameters()).device
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=recipe.weight_decay, fused=True
-    )
-    network.train()
-    for step in range(recipe.steps):
-        lr_factor = min((step + 1) / 20, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
-        optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * lr_factor)
-        trials = rng.permutation(len(examples) // recipe.siblings)[
-            : recipe.plots // recipe.siblings
-        ]
-        drawn = (trials[:, None] * recipe.siblings + np.arange(recipe.siblings)).ravel()
+    device = next(network.parameters()).device
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        drawn = rng.permutation(len(examples))[: recipe.plots]
         batch = _draw_batch([examples[index] for index in drawn.tolist()], recipe.windows, rng)
-        points, images, missing, shares, masses = (
-            torch.from_numpy(part).to(device) for part in batch
-        )
+        points, images, missing, shares, masses = (torch.from_numpy(p).to(device) for p in batch)
         estimate = network(points, images)
-        loss = _mass_loss(shares @ estimate.mass, masses, recipe.siblings)
-        if estimate.added.shape[1]:
-            matched = rng.permutation(len(points))[: recipe.matched_windows]
-            loss = loss + recipe.completion_weight * earth_movers_distance(
-                estimate.added[matched], missing[matched]
-            )
+        error = functional.smooth_l1_loss(shares @ estimate.mass, masses, beta=0.3)
+        return error + completion_loss(estimate.added, missing, recipe, rng)
+
+    minimise(network, loss, recipe, progress)
+
+
+def minimise(
+    network: nn.Module,
+    loss: Callable[[np.random.Generator], Tensor],
+    recipe: Recipe,
+    progress: Callable[[float], None],
+) -> None:
+    rng, weights = np.random.default_rng(recipe.seed), list(network.train().parameters())
+    optimiser = torch.optim.AdamW(weights, weight_decay=recipe.weight_decay, fused=True)
+    for step in range(recipe.steps):
+        share = min((step + 1) / 20, 1) * (1 + np.cos(np.pi * step / recipe.steps)) / 2
+        optimiser.param_groups[0]["lr"] = float(recipe.learning_rate * share)
         optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        loss(rng).backward()
+        nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         optimiser.step()
         progress((step + 1) / recipe.steps)
     network.eval()
 
 
-def _mass_loss(predicted: Tensor, masses: Tensor, siblings: int) -> Tensor:
-    """Smooth L1. Among siblings it is relative, and forgives most of the error that they share.
+def completion_loss(
+    added: Tensor, missing: Tensor, recipe: Recipe, rng: np.random.Generator
+) -> Tensor | float:
+    if not added.shape[1]:
+        return 0.0
+    matched = rng.permutation(len(added))[: recipe.matched_windows]
+    return recipe.completion_weight * earth_movers_distance(added[matched], missing[matched])
 
-    Calibration removes what a whole trial has in common, so its plots' differences matter most.
-    """
-    if siblings == 1:
-        return functional.smooth_l1_loss(predicted, masses, beta=0.3)
-    errors = ((predicted + 0.02) / (masses + 0.02)).log().view(-1, siblings)
-    return functional.smooth_l1_loss(errors, 0.7 * errors.mean(dim=1, keepdim=True), beta=0.1)
+
+def thinned(points: Array32, rng: np.random.Generator) -> tuple[Array32, Array32]:
+    """One of each two neighbours in height, and the others."""
+    twins = points.reshape(len(points), -1, 2, 3)
+    twins = np.where(rng.random((*twins.shape[:2], 1, 1)) < 0.5, twins, twins[:, :, ::-1])
+    return twins[:, :, 0], twins[:, :, 1]
+
+
+def mirror(images: Array32, clouds: list[Array32], which: NDArray[np.bool_]) -> None:
+    """In place. `which` is (3, windows): along x, along y, and across the diagonal."""
+    for axis, chosen in enumerate(which):
+        images[chosen] = (
+            np.flip(images[chosen], 2 + axis) if axis < 2 else images[chosen].swapaxes(2, 3)
+        )
+        for cloud in clouds:
+            if axis < 2:
+                cloud[chosen, :, axis] *= -1
+            else:
+                cloud[chosen] = cloud[chosen][..., [1, 0, 2]]
 
 
 def _draw_batch(
@@ -100,24 +118,8 @@ def _draw_batch(
     pairs = list(zip(examples, chosen, strict=True))
     points = np.concatenate([each.windows.points[rows] for each, rows in pairs])
     images = np.concatenate([each.windows.images[rows] for each, rows in pairs])
-    # One of each two neighbours in height goes in; the other is what completion must restore.
-    twins = points.reshape(len(points), -1, 2, 3)
-    twins = np.where(rng.random((*twins.shape[:2], 1, 1)) < 0.5, twins, twins[:, :, ::-1])
-    points, missing = twins[:, :, 0], twins[:, :, 1]
-    if examples[0].hidden is not None:
-        missing = np.concatenate(
-            [each.hidden[rows] for each, rows in pairs if each.hidden is not None]
-        )
-    for axis in (0, 1):
-        flip = rng.random(len(points)) < 0.5
-        points[flip, :, axis], missing[flip, :, axis] = (
-            -points[flip, :, axis],
-            -missing[flip, :, axis],
-        )
-        images[flip] = np.flip(images[flip], 2 + axis)
-    swap = rng.random(len(points)) < 0.5
-    points[swap], missing[swap] = points[swap][..., [1, 0, 2]], missing[swap][..., [1, 0, 2]]
-    images[swap] = images[swap].swapaxes(2, 3)
+    points, missing = thinned(points, rng)  # completion must restore the others
+    mirror(images, [points, missing], rng.random((3, len(points))) < 0.5)
     owner = np.repeat(np.arange(len(examples)), [len(rows) for rows in chosen])
     shares = (owner == np.arange(len(examples))[:, None]) * np.concatenate(
         [e.windows.shares[r] for e, r in pairs]

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from ...compute.array_types import Array, Array32, Integers
 from ...compute.kernels import kernel
 
-IMAGE_BANDS = 4  # top, mean height, log of the count, and how deep the beams reached
+# The top, the mean height, the log of the count, and how deep the beams reached; then the filled
+# voxels at two sizes, and the spread of the heights. A network reads as many as it was made for.
+IMAGE_BANDS = 7
 FEWEST_POINTS = 8
 _XY_STEPS, _Z_STEPS, _Z_BITS = 2**12, 2**13, 20
 
@@ -48,6 +50,7 @@ def cut_windows(
     shape, boxes = window_boxes(size, side)
     keys, images = _project(points, size / shape, shape, side, pixels)
     keys.sort()
+    _add_structure(keys, images)
     starts = np.searchsorted(keys, np.arange(len(boxes) + 1) * (_XY_STEPS**2 << _Z_BITS))
     counts = np.diff(starts)
     areas = np.ones(len(boxes)) if areas is None else areas
@@ -87,6 +90,26 @@ def _project(
                 images[window, 1, column, row] /= max(count, 1)
                 images[window, 2, column, row] = np.log(1 + count) / 4
     return keys, images
+
+
+@kernel
+def _add_structure(keys: Integers, images: Array32) -> None:
+    """Fill the last three bands from the sorted keys. The coarse voxels are as wide as a pixel."""
+    pixels = images.shape[2]
+    fine_layers, layers = np.full((3 * pixels, 3 * pixels), -1), np.full((pixels, pixels), -1)
+    for key in keys:
+        x, y, place = key // _XY_STEPS % _XY_STEPS, key % _XY_STEPS, key // _XY_STEPS**2
+        window, z = place >> _Z_BITS, place % 2**_Z_BITS
+        across, along = x * 3 * pixels // _XY_STEPS, y * 3 * pixels // _XY_STEPS
+        column, row, layer = across // 3, along // 3, place * 3 * pixels // _Z_STEPS
+        images[window, 4, column, row] += fine_layers[across, along] != layer
+        images[window, 5, column, row] += layers[column, row] != layer // 3
+        images[window, 6, column, row] += abs(z / _Z_STEPS - images[window, 1, column, row])
+        fine_layers[across, along], layers[column, row] = layer, layer // 3
+    for window in range(len(images)):
+        image = images[window]
+        image[4], image[5] = np.log1p(image[4]) / 4, image[5] / 8
+        image[6] *= 3 / np.maximum(np.expm1(4 * image[2]), 1)
 
 
 @kernel

@@ -32,10 +32,8 @@ class Muon(torch.optim.Optimizer):
         shape = len(wide), *(max(matrix.shape[axis] for matrix in wide) for axis in (0, 1))
         gradients = wide[0].new_zeros(shape)
         for gradient, matrix, view in zip(gradients, matrices, wide, strict=True):
-            assert matrix.grad is not None
-            gradient[: len(view), : view.shape[1]] = (
-                matrix.grad if view is matrix else matrix.grad.T
-            )
+            own: Any = matrix.grad
+            gradient[: len(view), : view.shape[1]] = own if view is matrix else own.T
         momenta = self.state[matrices[0]].setdefault("momentum", torch.zeros_like(gradients))
         momenta.lerp_(gradients, 1 - _MOMENTUM)
         directions = _orthogonalised(gradients.lerp_(momenta, _MOMENTUM))

@@ -36,7 +36,8 @@ class Level:
 
     def to(self, device: torch.device, backend: Backend) -> "Level":
         tensors = self.neighbours, self.frames, self.features, self.kept, self.parent
-        return Level(*(part.to(device) for part in tensors), backend)
+        neighbours, frames, features, kept, parent = (part.to(device) for part in tensors)
+        return Level(neighbours, frames, features, kept, parent, backend)
 
     def position_codes(self, code: Callable[[Any, Any], Any], rows: slice) -> Tensor:
         """(rows, neighbours, columns of the code). Each column is worked on in one piece."""
