@@ -22,7 +22,7 @@ from ..messages import PhytomassError, log
 from .bionet_readings import bionet_running
 from .measuring import Measurer
 from .prediction import BiomassModel
-from .sums import BARE, CAUSES, LEAST_PREDICTED, PREDICTED, CellMasses, mean_mass
+from .sums import BARE, CAUSES, LEAST_PREDICTED, NO_TERRAIN, PREDICTED, CellMasses, mean_mass
 from .traits import OK
 from .units import AreaUnit
 
@@ -106,17 +106,26 @@ class _BlockMapper:
     ground: Ground
     grid: Grid
 
-    def __call__(self, task: tuple[Cloud, Integers, bool]) -> tuple[Integers, CellMasses]:
+    def __call__(self, task: tuple[Cloud, Integers, bool]) -> tuple[Integers, CellMasses, str]:
+        """The cells' places and masses, and why the block has no terrain if it has none."""
         block, places, is_first = task
         low = self.grid.corner + places * self.grid.pixel
         boxes = shapely.box(*low.T, *(low + self.grid.pixel).T)
-        survey = Survey(block, boxes, self.ground, report=is_first)
+        try:
+            survey = Survey(block, boxes, self.ground, report=is_first)
+        except PhytomassError as error:  # such as a lake, or land beyond TERRAIN
+            unknown = np.full(len(boxes), np.nan)
+            return (
+                places,
+                CellMasses(boxes, unknown, unknown, np.full(len(boxes), NO_TERRAIN)),
+                str(error),
+            )
         scanned = (cell for cell in survey if cell.count)
         masses = [
             self.model.weigh_cells(self.measurer.cells(batch))
             for batch in batches(scanned, lambda cell: cell.count + 1000, 500_000)
         ]
-        return places[survey.counts > 0], CellMasses.joined(masses)
+        return places[survey.counts > 0], CellMasses.joined(masses), ""
 
 
 def map_area(
@@ -150,7 +159,13 @@ def map_area(
 
     with bionet_running(measurer.device if measurer.bionet else None, scheduler):
         mapper = _BlockMapper(model, measurer, ground, grid)
-        found, masses = zip(*map_tasks(mapper, tasks(), scheduler, threads=True), strict=True)
+        found, masses, faults = zip(
+            *map_tasks(mapper, tasks(), scheduler, threads=True), strict=True
+        )
+    if all(faults):
+        raise PhytomassError(faults[0])
+    if any(faults):
+        log.warning("Part of the survey has no terrain, and so no mass: %s", max(faults))
     places, cells = np.concatenate(found), CellMasses.joined(masses)
     counts = np.bincount(cells.causes, minlength=len(CAUSES))
     outcome = "; ".join(

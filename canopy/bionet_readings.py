@@ -48,7 +48,25 @@ def windows_of(plot: PlotCloud, sizes: Architecture) -> Windows:
     if not plot.fills_its_box:
         boxes = shapely.box(*window_boxes(plot.size, sizes.side)[1].T)
         areas = shapely.area(shapely.intersection(boxes, plot.outline))
-    return cut_windows(plot.points, plot.size, sizes.side, 2 * sizes.points, sizes.pixels, areas)
+    windows = cut_windows(plot.points, plot.size, sizes.side, 2 * sizes.points, sizes.pixels, areas)
+    if areas is not None and sizes.features:
+        _carry_past_outline(windows, plot.outline)
+    return windows
+
+
+def _carry_past_outline(windows: Windows, outline: shapely.Geometry) -> None:
+    """Pixels beyond a round plot's edge would pass for gaps, so each copies the nearest within."""
+    from scipy import ndimage
+
+    pixels = windows.images.shape[-1]
+    shares = (np.indices((pixels, pixels)).T + 0.5) / pixels
+    for image, (low, high) in zip(windows.images, windows.boxes.reshape(-1, 2, 2), strict=True):
+        is_beyond = ~shapely.contains_xy(outline, *(low + shares * (high - low)).T)
+        if 0 < is_beyond.sum() < is_beyond.size:
+            nearest = ndimage.distance_transform_edt(
+                is_beyond, return_distances=False, return_indices=True
+            )
+            image[:] = image[:, *nearest]
 
 
 def plot_readings(network: Any, plots: list[Windows]) -> tuple[Array, list[Array]]:

@@ -14,7 +14,7 @@ import phytomass
 from phytomass import arrays
 from phytomass.canopy.cells import cut_into_cells
 from phytomass.canopy.prediction import BiomassModel
-from phytomass.canopy.sums import BARE, CellMasses, mean_mass
+from phytomass.canopy.sums import BARE, NO_TERRAIN, CellMasses, mean_mass
 from phytomass.lidar import blocks
 from phytomass.lidar.plot_clouds import PlotCloud
 
@@ -100,6 +100,21 @@ def test_a_large_polygon_is_added_up_from_cells(survey, model):
         "output"
     ].itertuples()
     assert row.agb * row.area / 1e4 == approx(TOTAL, rel=0.06)
+
+
+def test_land_beyond_the_terrain_has_no_mass_but_the_rest_has(survey, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_POINTS", 20_000)
+    xy = np.random.default_rng(0).uniform([-2, -2], [70, 132], (40_000, 2))
+    west = write_las(tmp_path / "soil.laz", np.c_[xy, 0.1 * xy[:, 0]] + UTM)
+    _, bands, _ = mapped(survey, model, tmp_path, terrain=west)
+    assert (bands[0, 2, 0], bands[3, 2, 7]) == (approx(250, rel=0.06), NO_TERRAIN)
+
+
+def test_bionet_reads_a_round_plot_as_it_does_a_square_one(model):
+    rng, stand = np.random.default_rng(2), forest(20, np.random.default_rng(3), (60, 60))
+    discs = [stand[np.hypot(*(stand[:, :2] - at).T) < 17] for at in rng.uniform(20, 40, (3, 2))]
+    square = arrays.predict(model, [forest(20, rng)])["agb"]
+    assert arrays.predict(model, discs)["agb"].mean() == approx(square[0], rel=0.02)
 
 
 def test_cells_far_smaller_than_the_training_plots_are_refused(survey, model, tmp_path):

@@ -16,7 +16,7 @@ def refuse_false_zeros(masses: Array, heights: Array, ids: Sequence[str]) -> Non
     """A bare plot may weigh nothing, but one with a canopy of mean height `heights` cannot."""
     if not masses.any():
         return
-    is_false = (masses == 0) & (heights > 0.5 * np.percentile(heights[masses > 0], 25))
+    is_false = (masses == 0) & (heights > np.percentile(heights[masses > 0], 25))
     if is_false.any():
         raise PhytomassError(
             f"These plots have a mass of 0, though the scan shows a canopy on them: "
