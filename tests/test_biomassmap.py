@@ -12,11 +12,13 @@ from pytest import approx
 
 import phytomass
 from phytomass import arrays
+from phytomass.canopy.bionet_readings import plot_readings, windows_of
 from phytomass.canopy.cells import cut_into_cells
 from phytomass.canopy.prediction import BiomassModel
 from phytomass.canopy.sums import BARE, NO_TERRAIN, CellMasses, mean_mass
 from phytomass.lidar import blocks
 from phytomass.lidar.plot_clouds import PlotCloud
+from phytomass.models.bionet.storage import to_network
 
 SIDE = 30.0
 
@@ -111,10 +113,13 @@ def test_land_beyond_the_terrain_has_no_mass_but_the_rest_has(survey, model, tmp
 
 
 def test_bionet_reads_a_round_plot_as_it_does_a_square_one(model):
-    rng, stand = np.random.default_rng(2), forest(20, np.random.default_rng(3), (60, 60))
-    discs = [stand[np.hypot(*(stand[:, :2] - at).T) < 17] for at in rng.uniform(20, 40, (3, 2))]
-    square = arrays.predict(model, [forest(20, rng)])["agb"]
-    assert arrays.predict(model, discs)["agb"].mean() == approx(square[0], rel=0.02)
+    network, stand = to_network(model), forest(20, np.random.default_rng(3)).astype(np.float32)
+    masses = []
+    for outline in (shapely.box(0, 0, SIDE, SIDE), shapely.Point(15, 15).buffer(15)):
+        points = stand[shapely.contains_xy(outline, *stand[:, :2].T)]
+        plot = PlotCloud(points, outline, len(points), np.eye(2), np.zeros(2))
+        masses.append(plot_readings(network, [windows_of(plot, network.architecture)])[0][0, 0])
+    assert masses[1] == approx(masses[0], rel=0.02)
 
 
 def test_cells_far_smaller_than_the_training_plots_are_refused(survey, model, tmp_path):

@@ -95,7 +95,7 @@ def test_round_quadrats_weigh_whole_plots(train, plots):
 
 
 def test_zeros_for_plots_that_were_not_cut_are_refused(train, book):
-    with pytest.raises(phytomass.PhytomassError, match="mass of 0.*: 1, 4"):
+    with pytest.raises(phytomass.PhytomassError, match="mass of 0.*: 1, 7"):
         train(book.assign(mass=MASSES * (np.arange(COUNT) % 3 > 0)))
 
 
