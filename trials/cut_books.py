@@ -21,8 +21,8 @@ def one_trait(book: Layer, trait: str) -> Layer:
         return book
     traits = book.texts("trait")
     # An ontology's term may follow the name, after a bar.
-    names = [(each.casefold(), each.partition("|")[0].strip().casefold()) for each in traits]
-    rows = np.flatnonzero([trait.casefold() in each for each in names])
+    names = [(_words(each), _words(each.partition("|")[0])) for each in traits]
+    rows = np.flatnonzero([_words(trait) in each for each in names])
     if not len(rows):
         raise PhytomassError(
             f"{book.name} has no trait {trait!r}. Its traits: {listed(sorted(set(traits)))}."
@@ -34,6 +34,10 @@ def one_trait(book: Layer, trait: str) -> Layer:
     if len(days) == 1 and book.find("number") and not any(map(book.find, _QUADRATS)):
         return _with_field(book, _QUADRATS[0], book.texts("number"))
     return book
+
+
+def _words(name: str) -> list[str]:
+    return name.casefold().split()
 
 
 def with_key(layer: Layer, key: str | None) -> Layer:
