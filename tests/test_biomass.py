@@ -235,6 +235,7 @@ def test_training_across_dates_from_a_field_book(tmp_path, caplog):
     report = result["report"].read_text()
     assert "&lt;script&gt;" in report and "<script>" not in report and "<t>" not in report
     assert "No LiDAR: the mean by stage" in report
+    assert "Each date by itself" in report and "may.laz" in report
     phytomass.biomass(
         input=tmp_path / "july.laz", plots=plots, model=result["output"], output=tmp_path / "b.csv"
     )

@@ -1,6 +1,6 @@
 """Models that users stored must go on giving the same answers. Never regenerate these files.
 
-They are tiny networks with random weights; the biomass one weighs every predictor.
+They are tiny networks with random weights; the biomass ones weigh every predictor.
 """
 
 import json
@@ -42,7 +42,7 @@ def answers(version, folder):
     }
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_stored_models_give_their_stored_answers(version, tmp_path):
     expected, found = (
         json.loads((STORED / f"answers_{version}.json").read_text()),

@@ -29,7 +29,7 @@ MEMBERS = (
     "Ridge on √mass",
     "BioNet",
 )
-_PRIOR = np.array([0, 0, 0, 0.2, 0.4, 0.4])
+_PRIOR = np.array([0, 0, 0, 0.15, 0.25, 0.6])
 # A network, its readings of every plot, and the last layer, which turns those into mass.
 NetworkFit = tuple[Any, Array, Linear]
 _BUILDING = threading.Lock()  # torch's seed is global
