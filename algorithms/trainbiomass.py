@@ -18,11 +18,10 @@ if TYPE_CHECKING:
 class TrainBiomass(MeasuresPlots):
     """Fits a biomass model to the plots that were cut and weighed, and reports how far to trust it.
 
-    It refits the last layer of a bundled BioNet: one for crops, or one for trees.
-    It also fits lines on height, 3DVI and 3DPI, and ridge regressions on all the traits.
-    It saves the weighted mean of these models that cross-validation supports. It needs ten
-    measured plots; thirty or more are better. It leaves out a mass that cannot be right, and saves
-    no model that does not beat the mean.
+    It refits the last layer of a bundled BioNet, for crops or for trees. It also fits lines on
+    height, 3DVI and 3DPI, and ridge regressions on all the traits. It saves the weighted mean of
+    these models that cross-validation supports, unless that is no better than the mean mass. It
+    needs ten measured plots; thirty or more are better.
     """
 
     title = "Train a biomass model"

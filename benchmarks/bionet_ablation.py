@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=train_bionet.WORK)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    WORK.mkdir(parents=True, exist_ok=True)
     print("| Network | Error, as a share of the better ridge's |\n|---|---|")
     for name in VARIANTS:
         print(

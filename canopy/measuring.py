@@ -69,9 +69,7 @@ class Measurer:
     device: str = "cpu"
     cell_area: float | None = None  # a plot over `most_area` is also measured in cells of this
     most_area: float = np.inf
-    most_bare: float = (
-        0.0  # the usual share of clearing; a cell with far more is measured without it
-    )
+    most_bare: float = 0.0  # a cell with far more clearing is measured without it
 
     def __call__(self, clouds: list[PlotCloud]) -> list[MeasuredPlot]:
         plots = [self._measure(cloud) for cloud in clouds]
@@ -86,10 +84,8 @@ class Measurer:
         cells = []
         for cloud in map(scanned_part, clouds):
             plot, planted = self._measure(cloud), 1.0
-            outline, cutoff = (
-                plot.to_local(plot.outline),
-                self.settings.scale(plot.is_forest).cutoff,
-            )
+            outline = plot.to_local(plot.outline)
+            cutoff = self.settings.scale(plot.is_forest).cutoff
             bare = bare_share(plot.canopy.plot, cutoff) if plot.canopy else 0
             is_cleared = bare > min(2 * self.most_bare, (1 + self.most_bare) / 2)
             if is_cleared and bare == 1:

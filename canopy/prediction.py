@@ -78,10 +78,8 @@ class BiomassModel:
                 )
             settings = replace(settings, is_forest=self.predictor.trees)
         bionet = self.file if self.file.arrays else None
-        measurer, predictor = (
-            Measurer(settings, bool(self.predictor), bionet=bionet, device=device),
-            self.predictor,
-        )
+        predictor = self.predictor
+        measurer = Measurer(settings, bool(predictor), bionet=bionet, device=device)
         if not (predictor and predictor.area and predictor.most_area):
             return measurer
         most_area = max(3 * predictor.area, 1.2 * predictor.most_area)

@@ -49,11 +49,9 @@ def find_cuts(
     """`plots_of` gives the plots of the cloud that a row names. The name is empty if there is one cloud."""
     wanted = [fields.mass, *(fields.plot.split(",") if fields.plot else USUAL_IDS), *LONG_FORM]
     polygons = polygons and with_key(polygons, fields.plot)
-    book = (
-        with_key(one_trait(read_table(table, wanted), fields.mass), fields.plot)
-        if table
-        else polygons
-    )
+    book = polygons
+    if table:
+        book = with_key(one_trait(read_table(table, wanted), fields.mass), fields.plot)
     if book is None:
         raise PhytomassError("MEASURED names a field of PLOTS or of TABLE. Give one of them.")
     masses = _masses(book, fields.mass)
@@ -94,7 +92,8 @@ def find_cuts(
 
     named = [ids[row] for row in rows]
     # All the dates and quadrats of one plot belong together, however its id is typed.
-    own_plots = [loose_id(name) or f"row {row}" for name, row in zip(named, rows, strict=True)]
+    names = clouds if fields.cloud and not (field or polygons) else ids
+    own_plots = [loose_id(names[row]) or f"row {row}" for row in rows]
     groups = column(fields.group) if fields.group else own_plots
     if fields.group and "" in groups:
         raise PhytomassError(f"{fields.group} is empty in a row that has a mass.")
