@@ -15,7 +15,6 @@ from phytomass.models.bionet.training import earth_movers_distance
 from phytomass.models.files import BUNDLED, load_model_file
 from phytomass.tools import train_bionet
 
-STEPS = 3000
 VARIANTS = {
     "Every module": COMPACT,
     "No completion": replace(COMPACT, completion=False),
@@ -26,9 +25,11 @@ VARIANTS = {
 
 
 def weights(name: str, work: Path) -> Path:
+    if VARIANTS[name] == COMPACT:
+        return BUNDLED / "biomass.safetensors"
     path = WORK / f"ablation_{name}.safetensors"
     if not path.exists():
-        train_bionet.trained("crop", VARIANTS[name], STEPS, work).save(path)
+        train_bionet.trained("crop", VARIANTS[name], work).save(path)
     return path
 
 

@@ -60,12 +60,12 @@ def episodes(kind: str, seed: int, work: Path) -> list[Episode]:
     return list(map(Episode, points, images, hidden, masses / KINDS[kind].unit))
 
 
-def trained(kind: str, sizes: Architecture, steps: int, work: Path) -> ModelFile:
+def trained(kind: str, sizes: Architecture, work: Path) -> ModelFile:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     trials = map_on_threads(lambda seed: episodes(kind, seed, work), range(KINDS[kind].trials))
     network = BioNet(sizes, torch.from_numpy(reference_plant(sizes.points)))
-    recipe = Recipe(steps, plots=2 * PLOTS, learning_rate=2e-3, matched_windows=3)
+    recipe = Recipe(KINDS[kind].steps, plots=2 * PLOTS, learning_rate=2e-3, matched_windows=3)
     pretrain(network, [each for trial in trials for each in trial], recipe, lambda share: None)
     model = to_model_file(network, pretrained=kind == "crop")
     data = f"{KINDS[kind].trials} simulated {kind} trials; no real scan"
@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=WORK, help="keeps the simulations")
     arguments = parser.parse_args()
     kind = KINDS[arguments.kind]
-    model = trained(arguments.kind, kind.sizes, kind.steps, arguments.work)
+    model = trained(arguments.kind, kind.sizes, arguments.work)
     model.save(BUNDLED / f"{kind.file}.safetensors")
 
 
