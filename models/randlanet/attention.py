@@ -4,6 +4,7 @@
 The result is (rows, 2·half).
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,16 @@ def attend(
     if level.backend.uses_kernels:
         pooled: Tensor = _Fused.apply(features, padded(embedding), scorer, level, rows)
         return pooled
-    is_whole = rows.stop - rows.start == len(level.frames)
-    code = level.relative_codes if is_whole else level.position_codes(relative_code, rows)
+    code = position_codes(relative_code, level, rows)
     embedded = functional.linear(code, embedding[1:].T, embedding[0])
     return pool(features, functional.leaky_relu(embedded, SLOPE), scorer, level.neighbours[rows])
+
+
+def position_codes(code: Callable[[Any, Any], Any], level: Level, rows: slice) -> Tensor:
+    """(rows, neighbours, columns of the code)."""
+    others = functional.embedding(level.neighbours[rows], level.frames)
+    own = level.frames[rows, None].expand_as(others)
+    return torch.stack(code(own.unbind(dim=2), others.unbind(dim=2)), dim=2)
 
 
 def pool(features: Tensor, embedded: Tensor, scorer: Tensor, neighbours: Tensor) -> Tensor:

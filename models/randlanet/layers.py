@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...compute.threads import for_blocks
-from .attention import attend, attend_fused, padded, pool
+from .attention import attend, attend_fused, padded, pool, position_codes
 from .fused import SLOPE
 from .position_codes import POSITION_CODE, absolute_code
 from .pyramid import NEIGHBOURS, Level
@@ -90,7 +90,7 @@ class AbsolutePooling(nn.Module):
             return self.mlp.forward(
                 attend_fused(features, first, self.scorer, level, rows, True, *further)
             )
-        code, neighbours = level.position_codes(absolute_code, rows), level.neighbours[rows]
+        code, neighbours = position_codes(absolute_code, level, rows), level.neighbours[rows]
         for unit in self._units:
             code = unit(code.flatten(0, 1)).unflatten(0, neighbours.shape)
         return self.mlp.forward(pool(features, code, self.scorer, neighbours))

@@ -104,7 +104,7 @@ class RandLANet(nn.Module):
         def strongest(rows: slice) -> Tensor:
             neighbours = level.neighbours.index_select(0, level.kept[rows])
             if self.training:  # slower, but its gradient is much faster
-                return functional.embedding_bag(neighbours.long(), x.float(), mode="max")
+                return functional.embedding_bag(neighbours.long(), x, mode="max")
             return functional.embedding(neighbours.T, x).amax(dim=0)
 
         return by_blocks(self, level, strongest, len(level.kept), 4 * x.shape[1])

@@ -21,33 +21,22 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         [group] = self.param_groups
-        matrices = group["params"]
-        # A GPU takes as long to start a small product as to do it, so there all go at once.
-        for together in [matrices] if matrices[0].is_cuda else [[each] for each in matrices]:
-            self._move(together, group["lr"], group["weight_decay"])
-
-    def _move(self, matrices: list[Tensor], rate: float, weight_decay: float) -> None:
-        wide = [matrix.T if len(matrix) > matrix.shape[1] else matrix for matrix in matrices]
-        # Padding with zeros changes none of a matrix's singular vectors.
-        shape = len(wide), *(max(matrix.shape[axis] for matrix in wide) for axis in (0, 1))
-        gradients = wide[0].new_zeros(shape)
-        for gradient, matrix, view in zip(gradients, matrices, wide, strict=True):
-            own: Any = matrix.grad
-            gradient[: len(view), : view.shape[1]] = own if view is matrix else own.T
-        momenta = self.state[matrices[0]].setdefault("momentum", torch.zeros_like(gradients))
-        momenta.lerp_(gradients, 1 - _MOMENTUM)
-        directions = _orthogonalised(gradients.lerp_(momenta, _MOMENTUM))
-        for view, direction in zip(wide, directions, strict=True):
-            rows, columns = view.shape
-            view.mul_(1 - rate * weight_decay)
-            view.sub_(direction[:rows, :columns], alpha=0.2 * rate * columns**0.5)
+        for matrix in group["params"]:
+            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+            momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+            direction = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
+            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            matrix.sub_(direction, alpha=0.2 * group["lr"] * max(matrix.shape) ** 0.5)
 
 
-def _orthogonalised(matrices: Tensor) -> Tensor:
+def _orthogonalised(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz rounds bring every singular value near to one."""
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
-        gram = matrices @ matrices.mT
-        polynomial = gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315)
-        matrices = matrices.baddbmm(polynomial, matrices, beta=3.4445)
-    return matrices
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(
+            gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
+    return matrix

@@ -14,7 +14,6 @@ from .thinning import thin
 
 _PRECISE = 0.015  # metres: a scan with less noise than this can stand in for a noisier one
 _RUN = 8
-_FEWEST = 4096  # points: a small cloud is thinned no further
 
 
 @dataclass(frozen=True)
@@ -74,10 +73,8 @@ def _draw_patch(cloud: LabelledCloud, settings: Augmentation, rng: np.random.Gen
     # A mobile scanner often measures one spot many times, and each time with another error.
     repeats = 2 if is_mobile and rng.random() < 0.15 else 1
     wanted = settings.points // repeats
-    thinning = max(settings.most_thinning / repeats, 1) ** rng.random()
-    near = _around(cloud.xyz, centre, int(wanted * thinning))
-    kept = min(max(int(len(near) / thinning), _FEWEST), wanted)
-    chosen = np.repeat(rng.permutation(near)[:kept], repeats)
+    count = int(wanted * (settings.most_thinning / repeats) ** rng.random())
+    chosen = np.repeat(rng.permutation(_around(cloud.xyz, centre, count))[:wanted], repeats)
     turn = Rotation.from_euler("zx", [rng.uniform(0, 2 * np.pi), rng.normal(0, settings.tilt)])
     turn = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)) * turn
     scale = rng.uniform(*settings.scale)

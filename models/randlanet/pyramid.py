@@ -1,8 +1,7 @@
 """Sample a thinned cloud at random into the network's levels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from ...compute.neighbours import MortonTree
 from ..device import KERNELS, Backend
 from .architecture import Architecture
 from .box_tree import BoxTree
-from .position_codes import relative_code
 from .scan_quality import NOISE_RANGE
 from .shape import SCALE, describe, describe_with_torch
 from .thinning import Voxels
@@ -35,20 +33,8 @@ class Level:
     backend: Backend = KERNELS
 
     def to(self, device: torch.device, backend: Backend) -> "Level":
-        tensors = self.neighbours, self.frames, self.features, self.kept, self.parent
-        neighbours, frames, features, kept, parent = (part.to(device) for part in tensors)
-        return Level(neighbours, frames, features, kept, parent, backend)
-
-    def position_codes(self, code: Callable[[Any, Any], Any], rows: slice) -> Tensor:
-        """(rows, neighbours, columns of the code). Each column is worked on in one piece."""
-        others = self.frames.T[:, self.neighbours[rows]]
-        own = self.frames[rows].T[:, :, None].expand_as(others)
-        return torch.stack(code(own.unbind(), others.unbind())).permute(1, 2, 0)
-
-    @cached_property
-    def relative_codes(self) -> Tensor:
-        """Of all the points, for both rounds of pooling."""
-        return self.position_codes(relative_code, slice(None)).contiguous()
+        tensors = {name: part.to(device) for name, part in vars(self).items() if name != "backend"}
+        return Level(**tensors, backend=backend)
 
 
 def build_levels(
