@@ -130,7 +130,7 @@ def simulated_trees(seed: int) -> None:
 def main() -> None:
     parts = {part.__name__: part for part in (isolation, real_trees, simulated_trees)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=5, help="the method was developed on 0 to 4")
+    parser.add_argument("--seed", type=int, default=6, help="the method was developed on 0 to 5")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
     for name in arguments.parts:

@@ -12,6 +12,9 @@ from .circles import Circles, fit_circles
 from .graph import Graph, Paths, best_by, means_by, voxels_of
 
 _LEAF_TOLL, _GAP = 3.0, 0.3
+_UPWARD = (
+    0.6  # rising costs less, so a limb whose foot is hidden joins its fork and not its neighbour
+)
 _FITTED_POINTS, _ENOUGH_POINTS = 80, 30
 
 
@@ -48,7 +51,7 @@ def find_skeleton(xyz: Array, is_wood: Mask, noise: float) -> Skeleton:
     is_solid = sizes >= min(30, sizes.max())
     tolls = np.where(is_woody, 1.0, _LEAF_TOLL)
     tolls[graph.reach(2) > max(1, 8 * spacing)] = np.inf  # no path enters a stray
-    paths = graph.paths(_foot(graph, tolls, is_solid, is_woody, step), tolls, _GAP)
+    paths = graph.paths(_foot(graph, tolls, is_solid, is_woody, step), tolls, _GAP, upward=_UPWARD)
     is_attached, units = (paths.source >= 0)[node_of], voxels_of(graph.xyz, 1.5 * step)
     levels = np.where(paths.source >= 0, paths.length // step, -1).astype(int)
     groups = np.where(
