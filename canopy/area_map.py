@@ -61,10 +61,8 @@ class AreaMap:
         unit, index, rows = AreaUnit.parse(predictor.unit), shapely.STRtree(outlines), []
         shapely.prepare(areas)
         for area in areas:
-            near = index.query(area, "intersects")
-            weights, is_cut = shapely.area(outlines[near]), ~shapely.contains(area, outlines[near])
-            weights[is_cut] = shapely.area(shapely.intersection(outlines[near[is_cut]], area))
-            rows.append(mean_mass(self.cells.take(near), weights, area.area, predictor))
+            cells, weights = self.cells.within(area, index.query(area, "intersects"))
+            rows.append(mean_mass(cells, weights, area.area, predictor))
         mean, margin, share = np.array(rows).T
         is_known = share >= LEAST_PREDICTED
         size = np.where(is_known, shapely.area(areas) / unit.square_metres, np.nan)
@@ -117,7 +115,7 @@ class _BlockMapper:
             unknown = np.full(len(boxes), np.nan)
             return (
                 places,
-                CellMasses(boxes, unknown, unknown, np.full(len(boxes), NO_TERRAIN)),
+                CellMasses(boxes, boxes, unknown, unknown, np.full(len(boxes), NO_TERRAIN)),
                 str(error),
             )
         scanned = (cell for cell in survey if cell.count)

@@ -57,6 +57,13 @@ class Cell:
     planted: float  # the share of it that is no clearing
     plot: MeasuredPlot  # of that share
 
+    @property
+    def standing(self) -> shapely.Geometry:
+        """Where its mass is."""
+        if self.plot.cells:
+            return shapely.union_all([cell.standing for cell in self.plot.cells if cell.planted])
+        return self.plot.to_local(self.plot.outline)
+
 
 @dataclass(frozen=True)
 class Measurer:

@@ -147,7 +147,10 @@ class BiomassModel:
         masses, margins, causes = np.array(list(map(self._weigh_cell, cells))).T
         planted = np.array([cell.planted for cell in cells])
         outlines = np.array([cell.outline for cell in cells])
-        return CellMasses(outlines, planted * masses, planted * margins, causes.astype(int))
+        standing = np.array([cell.standing for cell in cells])
+        return CellMasses(
+            outlines, standing, planted * masses, planted * margins, causes.astype(int)
+        )
 
     def _sum(self, cells: list[Cell]) -> tuple[float, float, float]:
         weighed = self.weigh_cells(cells)

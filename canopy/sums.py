@@ -1,9 +1,10 @@
 """The masses of cells, and their sum over an area."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 
 from ..compute.array_types import Array, Integers
 from ..lidar.plots import Polygons
@@ -26,6 +27,7 @@ PREDICTED, BARE, SCALED, UNLIKE, UNSCANNED, NO_TERRAIN, OTHER_KIND = range(len(C
 @dataclass(frozen=True)
 class CellMasses:
     outlines: Polygons  # of what was scanned, in local metres
+    standing: Polygons  # the part that is no clearing
     masses: Array  # for each unit of area; NaN where there is none
     margins: Array  # half the interval
     causes: Integers  # among CAUSES
@@ -35,8 +37,25 @@ class CellMasses:
         columns = zip(*(vars(each).values() for each in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 
-    def take(self, rows: Integers) -> "CellMasses":
-        return CellMasses(*(column[rows] for column in vars(self).values()))
+    def within(self, area: shapely.Geometry, rows: Integers) -> tuple["CellMasses", Array]:
+        """The parts of those cells that lie in `area`, and their sizes.
+
+        A polygon often follows a stand's edge, and then gets the cell's mass without its clearing.
+        """
+        cells = CellMasses(*(column[rows] for column in vars(self).values()))
+        scanned, standing = (
+            _shares_within(area, each) for each in (cells.outlines, cells.standing)
+        )
+        gain = standing / np.maximum(scanned, 1e-9)
+        cells = replace(cells, masses=gain * cells.masses, margins=gain * cells.margins)
+        return cells, scanned * shapely.area(cells.outlines)
+
+
+def _shares_within(area: shapely.Geometry, shapes: Polygons) -> Array:
+    shares, is_cut = np.ones(len(shapes)), ~shapely.contains(area, shapes)
+    inside = shapely.area(shapely.intersection(shapes[is_cut], area))
+    shares[is_cut] = inside / np.maximum(shapely.area(shapes[is_cut]), 1e-9)
+    return shares
 
 
 def mean_mass(

@@ -57,7 +57,7 @@ def areas(*boxes):
 
 
 def mapped(survey, model, folder, **more):
-    polygons = areas((0, 0, 250, 130), (125, 10, 145, 120), (200, 0, 400, 130))
+    polygons = areas((0, 0, 250, 130), (125, 10, 145, 120), (200, 0, 400, 130), (70, 0, 100, 130))
     files = {"output": folder / "m.tif", "totals": folder / "t.gpkg"}
     phytomass.biomassmap(input=survey, model=model, areas=polygons, **files, **more)
     with rasterio.open(files["output"]) as raster:
@@ -72,6 +72,7 @@ def test_a_total_counts_clearings_as_zero(survey, model, tmp_path, cell):
     totals, _, _ = mapped(survey, model, tmp_path, cell=cell)
     assert totals["total"][0] == approx(TOTAL, rel=0.06)
     assert totals["total_lo"][0] < TOTAL < totals["total_hi"][0]
+    assert totals["agb"][3] == approx(250, rel=0.08)  # it ends at the clearing, within a cell
     assert totals["total_unit"][0] == "Mg"
     assert np.isnan(totals["total"][2]) and totals["predicted"][2] == approx(0.25, abs=0.02)
 
@@ -90,7 +91,7 @@ def test_the_map_lies_on_the_survey_whatever_its_blocks(survey, model, tmp_path,
 def test_the_models_own_error_does_not_average_away(model):
     predictor, count = BiomassModel.load(model).calibrated, 10_000
     cells = CellMasses(
-        np.empty(count), np.full(count, 200.0), np.full(count, 40.0), np.zeros(count)
+        *np.empty((2, count)), np.full(count, 200.0), np.full(count, 40.0), np.zeros(count)
     )
     mean, margin, share = mean_mass(cells, np.ones(count), count, predictor)
     assert (mean, share) == (approx(200), 1)
