@@ -432,11 +432,10 @@ def trainbiomass(
     """Fits a biomass model to the plots that were cut and weighed, and reports how far to trust
     it.
 
-    It refits the last layer of a bundled BioNet: one for crops, or one for trees. It also fits
-    lines on height, 3DVI and 3DPI, and ridge regressions on all the traits. It saves the
-    weighted mean of these models that cross-validation supports. It needs ten measured plots;
-    thirty or more are better. It leaves out a mass that cannot be right, and saves no model
-    that does not beat the mean.
+    It refits the last layer of a bundled BioNet, for crops or for trees. It also fits lines on
+    height, 3DVI and 3DPI, and ridge regressions on all the traits. It saves the weighted mean
+    of these models that cross-validation supports, unless that is no better than the mean mass.
+    It needs ten measured plots; thirty or more are better.
 
     Keys:
         input: Point cloud or surface model. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX,
@@ -536,7 +535,7 @@ def biomass(
 
     A mass (`agb`) is written only by a model that was fitted to measured masses, and only for
     plots like those it was fitted to. A much larger polygon is predicted in cells of their
-    size. With no model, the bundled BioNet, which has seen only simulated cereals, fills
+    size. With no model, the bundled BioNet, which has seen only simulated crops, fills
     `agb_rel`: an index on which a dense wheat crop at flowering is 100.
 
     Keys:

@@ -18,7 +18,7 @@ class Biomass(MeasuresPlots):
 
     A mass (`agb`) is written only by a model that was fitted to measured masses, and only for
     plots like those it was fitted to. A much larger polygon is predicted in cells of their size.
-    With no model, the bundled BioNet, which has seen only simulated cereals, fills `agb_rel`: an
+    With no model, the bundled BioNet, which has seen only simulated crops, fills `agb_rel`: an
     index on which a dense wheat crop at flowering is 100.
     """
 
