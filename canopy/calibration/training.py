@@ -149,9 +149,10 @@ def _scores(
 
 
 def _refuse_useless(scores: dict[str, dict[str, float]], count: int, unit: str) -> None:
-    """Among many models one may beat the mean by luck, so it must win by a little more."""
+    """A blend may beat the mean by luck, so either it or a plain line must win by a little more."""
     own, mean = scores[SAVED]["rmse"], scores[MEAN]["rmse"]
-    if own > mean * np.exp(-2 / count):
+    best = min(scores[name]["rmse"] for name in (SAVED, *MEMBERS[:2]) if name in scores)
+    if own >= mean or best > mean * np.exp(-2 / count):
         raise PhytomassError(
             f"No model is saved: the scan predicts these masses no better than their mean does "
             f"(RMSE {own:.4g} against {mean:.4g} {unit}). Check that each mass is joined to its own "
