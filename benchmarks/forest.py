@@ -5,6 +5,7 @@ import csv
 import logging
 from functools import cache
 
+import geopandas
 import laspy
 import numpy as np
 import shapely
@@ -59,8 +60,6 @@ def mosaic(plots: list[MeasuredPlot | None], across: int, rng: np.random.Generat
 
 def totals(seed: int, draws: int = 20) -> None:
     """Half the plots calibrate a model. Twenty of the others and ten clearings make a mosaic."""
-    import geopandas  # after phytomass, which loads zlib first
-
     (plots, masses, _), results = inventory(), []
     area = geopandas.GeoDataFrame(geometry=[shapely.box(0, 0, 6 * TILE, 5 * TILE)])
     for draw in range(draws):
