@@ -116,7 +116,9 @@ def main(task: str = "", *arguments: str) -> int:
             or call(*mypy, folder=variables["PHYTOMASS_PLUGINS"])
         )
     if task == "test":
-        return call("pytest", *arguments, folder=ROOT)
+        # Most tests use one core. Idle OpenMP threads must not spin on the other worker's.
+        variables["OMP_WAIT_POLICY"] = "PASSIVE"
+        return call("pytest", "-n", "2", "--dist", "loadfile", *arguments, folder=ROOT)
     scripts = {"demo": [ROOT / "tools/demo.py"], "docs": [ROOT / "tools/generated.py"], "run": []}
     return call(*scripts[task], *arguments)
 

@@ -7,6 +7,7 @@ dependencies:
   - libzlib <1.3.2  # QGIS brings orc 2.2.2, whose own zlib 1.3.1 mixes with a later one and corrupts memory
   - distributed
   - pytest
+  - pytest-xdist
   - hypothesis
   - ruff
   - mypy
