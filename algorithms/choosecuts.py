@@ -40,7 +40,7 @@ class ChooseCuts(MeasuresPlots):
         from .framework.outputs import deliver
         from .framework.plot_inputs import plot_set, trait_settings
 
-        measurer = Measurer(trait_settings(self), adds_predictors=True)
+        measurer = Measurer(trait_settings(self), adds_predictors=True, adds_stand=True)
         measured = plot_set(self, run).measure(measurer, run.progress)
         chosen = choose_cuts(measured.plots, self.count)
         ranks = chosen.argsort()  # the rows keep the order of PLOTS

@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .framework.base import Results, Run
-from .framework.options import PLOTS, MeasuresPlots
+from .framework.options import PLOTS, MeasuresFlights
 from .framework.parameters import Kind, declare
 
 
 @dataclass(frozen=True)
-class PlotTraits(MeasuresPlots):
-    """Measures the canopy of each plot: heights, cover, volume and the indices 3DVI and 3DPI.
+class PlotTraits(MeasuresFlights):
+    """Measures the canopy of each plot: heights, cover, volume, 3DVI, 3DPI, lodging and gaps.
 
     Each input plot gets one row, in order, with its own fields. A plot that cannot be measured
     gets NULL, and the reason in `status`. Lengths are metres above the terrain. A surface model
     has no returns under the canopy, so its `gaps`, 3DVI and 3DPI are NULL.
+
+    A folder of flights with dates in their names gives a row for each plot and `date`.
     """
 
     title = "Plot traits"
@@ -54,13 +56,17 @@ class PlotTraits(MeasuresPlots):
 
     def run(self, run: Run) -> Results:
         from ..canopy.measuring import Measurer, trait_columns
+        from .framework.flight_inputs import Flights
         from .framework.outputs import deliver
-        from .framework.plot_inputs import plot_set, trait_settings
+        from .framework.plot_inputs import trait_settings
 
         settings = replace(
             trait_settings(self), voxel=self.voxel, cutoff=self.cutoff, extinction=self.extinction
         )
-        measured = plot_set(self, run).measure(Measurer(settings), run.progress)
-        layer = measured.layer.with_columns(trait_columns(measured.plots))
-        count = sum(plot.is_ok for plot in measured.plots)
+        flights, borders = Flights.of(self, run), (self.buffer, self.buffer_ends)
+        columns, count = [], 0
+        for measured in flights.measure(lambda _: (Measurer(settings), borders), run.progress):
+            columns.append(trait_columns(measured.plots))
+            count += sum(plot.is_ok for plot in measured.plots)
+        layer = flights.stacked(measured.layer, columns)
         return deliver(layer, self.output, run.provenance) | {"measured": count}

@@ -1,5 +1,6 @@
 """Every algorithm, by name."""
 
+from .analysetrial import AnalyseTrial
 from .biomass import Biomass
 from .biomassmap import BiomassMap
 from .birdseye import BirdsEye
@@ -26,6 +27,7 @@ ALGORITHMS = {
         BirdsEye,
         PlotTraits,
         Season,
+        AnalyseTrial,
         ChooseCuts,
         TrainBiomass,
         Biomass,

@@ -15,8 +15,10 @@ from ..messages import PhytomassError
 from ..models.files import ModelFile
 from .bionet_readings import WindowMasses, plot_readings, reading_names, windows_of
 from .cells import bare_share, cut_into_cells, scanned_part, without_clearings
+from .colours import colour_traits
 from .predictors import further_predictors
-from .traits import OK, SUPPORT, TRAITS, Canopy, Settings, inspect, measure
+from .stand import Stand
+from .traits import COLOURS, OK, STAND, SUPPORT, TRAITS, Canopy, Settings, inspect, measure
 
 
 @dataclass
@@ -32,6 +34,7 @@ class MeasuredPlot:
     canopy: Canopy | None = None  # its points, if they were kept for training
     windows: WindowMasses | None = None  # if BioNet read it
     cells: "list[Cell] | None" = None  # if it is much larger than the plots of training
+    stand: Stand | None = None
 
     @property
     def is_ok(self) -> bool:
@@ -71,6 +74,7 @@ class Measurer:
 
     settings: Settings = Settings()
     adds_predictors: bool = False
+    adds_stand: bool = False  # and the colours
     keeps_canopies: bool = False
     bionet: ModelFile | None = None
     device: str = "cpu"
@@ -80,7 +84,12 @@ class Measurer:
 
     def __call__(self, clouds: list[PlotCloud]) -> list[MeasuredPlot]:
         plots = [self._measure(cloud) for cloud in clouds]
-        for plot in plots:
+        for plot, cloud in zip(plots, clouds, strict=True):
+            if self.adds_stand and plot.canopy:
+                plot.values |= colour_traits(cloud)
+                if not plot.is_forest:
+                    plot.stand = Stand.of(plot.canopy.plot, self.settings.scale(False).cutoff)
+                    plot.values |= plot.stand.traits() if plot.stand else {}
             if self.cell_area and plot.canopy and plot.outline.area > self.most_area:
                 plot.cells = self.cells(cut_into_cells(plot.canopy.plot, self.cell_area))
         self._finish(plots)
@@ -154,7 +163,8 @@ def value_table(plots: Sequence[MeasuredPlot], names: Sequence[str]) -> Array:
 
 
 def trait_columns(plots: Sequence[MeasuredPlot]) -> dict[str, Any]:
-    names = (*TRAITS, *SUPPORT)
+    has_colours = any("green" in plot.values for plot in plots)
+    names = (*TRAITS, *SUPPORT, *STAND, *(COLOURS if has_colours else ()))
     return {
         "status": [plot.status for plot in plots],
         "n_points": np.array([plot.count for plot in plots]),

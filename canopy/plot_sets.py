@@ -51,6 +51,7 @@ class PlotSet:
     ends: float | None = None  # and at the ends, if that differs
     scheduler: str | None = None
     radius: float | None = None  # if the polygons are given by their centres
+    shift: tuple[float, float] = (0, 0)  # metres by which the cloud shows the plots displaced
 
     @property
     def layer(self) -> Layer:
@@ -62,11 +63,16 @@ class PlotSet:
             return replace(self, polygons=self.polygons.take(rows))
         return replace(self, clouds=[self.clouds[row] for row in rows])
 
+    def displaced(self, shift: Array, terrain_shift: Array) -> "PlotSet":
+        ground = replace(self.ground, shift=tuple(terrain_shift - shift))
+        return replace(self, shift=tuple(shift), ground=ground)
+
     def measure(self, measurer: Measurer, progress: Progress = no_progress) -> Measurements:
         frames: list[Frame] = []
 
         def clouds() -> Iterator[PlotCloud]:
-            cut = self._cut_out(self.polygons, progress) if self.polygons else self._whole(progress)
+            how = progress, measurer.adds_stand
+            cut = self._cut_out(self.polygons, *how) if self.polygons else self._whole(*how)
             for frame, cloud in cut:
                 frames.append(frame)
                 yield cloud
@@ -82,18 +88,20 @@ class PlotSet:
         shapes, crs = on_one_map(outlines, frames)
         return Measurements(replace(self.layer, geometry=shapes, crs=crs), plots, frames)
 
-    def _cut_out(self, layer: Layer, progress: Progress) -> Iterator[tuple[Frame, PlotCloud]]:
+    def _cut_out(self, layer: Layer, progress: Progress, colours: bool) -> Iterator[tuple[Frame, PlotCloud]]:
         cloud = self.clouds[0].open(plots_crs=layer.crs)
         polygons = local_polygons(layer, cloud, self.border, self.ends, self.radius)
+        if any(self.shift):
+            polygons = shapely.transform(polygons, lambda xy: xy + self.shift)
         nearby = surroundings(cloud, polygons, has_terrain=bool(self.ground.terrain))
-        survey = Survey(nearby, polygons, self.ground, part(progress, 0, 0.7))
+        survey = Survey(nearby, polygons, self.ground, part(progress, 0, 0.7), colours=colours)
         if not survey.counts.any():
             raise missed(layer, cloud)
         for done, plot in enumerate(survey, 1):
             yield cloud.frame, plot
             progress(0.7 + 0.3 * done / len(polygons))
 
-    def _whole(self, progress: Progress) -> Iterator[tuple[Frame, PlotCloud]]:
+    def _whole(self, progress: Progress, colours: bool) -> Iterator[tuple[Frame, PlotCloud]]:
         count = len(self.clouds)
         # One small file cannot keep the cores busy, and several fit in memory together.
         side_by_side = count > 1 and all(map(_is_small_las, self.clouds))
@@ -103,7 +111,7 @@ class PlotSet:
             own = (
                 no_progress if side_by_side else part(progress, *np.r_[number, number + 1] / count)
             )
-            whole = Survey(cloud, None, self.ground, own, report=not number)
+            whole = Survey(cloud, None, self.ground, own, report=not number, colours=colours)
             return cloud.frame, whole.whole(self.border, self.ends)
 
         for done, plot in enumerate(map_tasks(survey, range(count), threads=side_by_side), 1):

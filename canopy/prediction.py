@@ -111,6 +111,7 @@ class BiomassModel:
             **dict(zip(_MASSES, value_table(plots, _MASSES).T, strict=True)),
             "agb_unit": [unit if plot.is_ok else None for plot in plots],
             "agb_rel": value_table(plots, ["agb_rel"])[:, 0],
+            "agb_model": [self.file.checksum[:12]] * len(plots),
         }
 
     def _other_kind(self, plot: MeasuredPlot) -> str | None:

@@ -29,6 +29,9 @@ CANOPY_TRAITS = (
     "prof_3dpi",
 )
 TRAITS = ("area", "density", "coverage", *CANOPY_TRAITS, "voxel")
+STAND = ("lodged", "bare", "missing")
+COLOURS = ("green", "exg", "gli", "ngrdi", "vari")
+PHENOTYPES = ("agb", "agb_rel", *CANOPY_TRAITS, *STAND, *COLOURS)
 SUPPORT = ("soil_dist", "h_error")
 FEWEST_POINTS = 10
 TREE_HEIGHT = 5.0  # metres: a plot whose h_p95 is greater is forest

@@ -25,6 +25,8 @@ class PlotCloud:
     corner: Array
     support: Support = Support()
     is_surface: bool | None = None  # the scan shows only the canopy's top; None if it cannot tell
+    canopy_around: float = 0.0  # the usual height of the plants near it
+    colours: NDArray[np.uint16] | None = None  # (n, 3), of the points as they were first cut out
 
     @cached_property
     def size(self) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,12 +15,14 @@ from ..compute.progress import Progress, no_progress
 from ..messages import PhytomassError, log
 from .cells import Cells
 from .cloud import NOISE, Cloud
+from .io.las import Fields
 from .membership import PlotIndex
 from .plot_clouds import PlotCloud, PlotFrame, empty_plot, plot_frames
 from .plots import Polygons, trim
 from .terrain.choice import Ground, build_terrain
 
 _POINT = np.dtype((np.void, 12))  # three float32, moved as one
+_COLOUR = np.dtype((np.void, 6))
 MOST_PLOT_POINTS = 50_000_000
 
 
@@ -34,7 +37,10 @@ class Survey:
         progress: Progress = no_progress,
         *,
         report: bool = True,
+        colours: bool = False,
     ) -> None:
+        formats = (file.header.point_format for file in cloud.files)
+        self._keeps_colours = colours and all("red" in each.dimension_names for each in formats)
         if polygons is None:
             _refuse_vast(cloud.count, cloud.name)
         self._polygons = np.array([]) if polygons is None else polygons
@@ -53,7 +59,9 @@ class Survey:
             self._origins[:, :2] = np.nan_to_num(shapely.bounds(polygons)[:, :2])
         self.counts = np.zeros(len(self._origins), np.int64)
         self._points, cells = Buckets(_POINT), Cells.of(cloud)
-        for chunk in cloud.chunks(progress, cloud.terrain_fields):
+        self._colours = Buckets(_COLOUR)
+        wanted = cloud.terrain_fields | (Fields.RGB if self._keeps_colours else 0)
+        for chunk in cloud.chunks(progress, wanted):
             if not cells.count:  # the header's corner may be far off: stale, or set by a stray
                 near = np.round(np.median(chunk.xyz[:101], axis=0) / 256) * 256
                 self._origins[:, 2 if index else 0 :] = near[2 if index else 0 :]
@@ -62,6 +70,10 @@ class Survey:
             points, plots = index.pairs(chunk.xyz) if index else (every, np.zeros_like(every))
             rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
             self._points.add(plots, rows.view(_POINT).ravel())
+            if self._keeps_colours:
+                kept, records = points[chunk.kinds[points] != NOISE], chunk.records.array
+                colours = np.column_stack([records[name] for name in ("red", "green", "blue")])
+                self._colours.add(plots, colours.view(_COLOUR).ravel(), kept)
         _refuse_vast(int(self.counts.max()), f"Plot {self.counts.argmax() + 1}")
         return cells
 
@@ -69,13 +81,13 @@ class Survey:
         self, cloud: Cloud, polygons: Polygons | None, ground: Ground
     ) -> None:
         """A second survey, in another datum, may have been merged in without being classified."""
-        whole = self._points, self._origins
+        whole = self._points, self._colours, self._origins
         cloud = replace(cloud, classified_only=True)
         terrain = build_terrain(
             cloud, self._read(cloud, polygons, no_progress), ground, report=False
         )
         if terrain.is_buried or terrain.top < 0.5 * self.terrain.top:
-            self._points, self._origins = whole
+            self._points, self._colours, self._origins = whole
             return
         self.terrain = terrain
         log.warning(
@@ -87,31 +99,38 @@ class Survey:
     def _fetch(self, plot: int) -> NDArray[np.float32]:
         return self._points.fetch(plot).view(np.float32).reshape(-1, 3)
 
+    def _fetch_colours(self, plot: int) -> NDArray[np.uint16] | None:
+        return self._colours.fetch(plot).view(np.uint16).reshape(-1, 3) if self._keeps_colours else None
+
     def _measured(
-        self, plot: int, points: NDArray[np.float32], frame: PlotFrame, count: int
+        self, plot: int, points: NDArray[np.float32], frame: PlotFrame, count: int, **more: Any
     ) -> PlotCloud:
         points[:, 2], support = self.terrain.under_plot(points, self._origins[plot])
-        return replace(
-            frame.holding(points, count), support=support, is_surface=self.terrain.is_surface
-        )
+        cloud = frame.holding(points, count)
+        return replace(cloud, support=support, is_surface=self.terrain.is_surface, **more)
 
     def __iter__(self) -> Iterator[PlotCloud]:
+        around, is_scanned = np.zeros(len(self.counts)), self.counts > 0
+        centres = shapely.get_coordinates(shapely.centroid(self._polygons[is_scanned]))
+        around[is_scanned] = self.terrain.canopy_around[self.terrain.rows_at(centres)]
         for plot, frame in enumerate(plot_frames(self._polygons, self._origins[:, :2])):
-            yield self._measured(plot, self._fetch(plot), frame, int(self.counts[plot]))
+            more = {"canopy_around": around[plot], "colours": self._fetch_colours(plot)}
+            yield self._measured(plot, self._fetch(plot), frame, int(self.counts[plot]), **more)
 
     def whole(self, border: float, ends: float | None) -> PlotCloud:
         """The cloud as one plot, less a border."""
         if not self.counts.any():
             return empty_plot()
         points, count = self._fetch(0), int(self.counts[0])
-        outline = _hull(points)
+        outline, colours = _hull(points), self._fetch_colours(0)
         if border or ends:
             outline = trim(outline, border, ends)
-            points = points[shapely.intersects_xy(outline, points[:, 0], points[:, 1])]
-            count = len(points)
+            inside = shapely.intersects_xy(outline, points[:, 0], points[:, 1])
+            points, count = points[inside], int(inside.sum())
+            colours = None if colours is None else colours[inside]
         origin = self._origins[0, :2]
         [frame] = plot_frames(shapely.transform([outline], lambda xy: xy + origin), origin[None])
-        return self._measured(0, points, frame, count)
+        return self._measured(0, points, frame, count, colours=colours)
 
 
 def _refuse_vast(count: int, name: str) -> None:

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from ..compute.array_types import Array
 from ..version import __version__
 
 LEAF, WOOD, ACCENT, MUTED = "#3a9d4a", "#8c4a1f", "#1f6fb2", "#9aa0a6"
@@ -28,6 +30,13 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+@dataclass(frozen=True)
+class Sketch:
+    """Small lines for a table's cell, by colour. Their points (n, 2) run from 0 to 1."""
+
+    lines: dict[str, Array]
+
+
 class Report:
     def __init__(self, title: str) -> None:
         self._title, self._parts = escape(title), list[str]()
@@ -40,7 +49,7 @@ class Report:
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         lines = ["".join(f"<th>{escape(name)}</th>" for name in header)]
-        lines += ["".join(f"<td>{escape(_format(cell))}</td>" for cell in row) for row in rows]
+        lines += ["".join(f"<td>{_cell(cell)}</td>" for cell in row) for row in rows]
         self._parts.append(
             "<table>\n" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
         )
@@ -61,6 +70,18 @@ class Report:
         head += f"<title>{self._title}</title><style>{_STYLE}</style>"
         page = [head, f"<h1>{self._title}</h1>", *self._parts, f"<footer>{footer}</footer></html>"]
         path.write_text("\n".join(page), encoding="utf-8")
+
+
+def _cell(content: Any) -> str:
+    if not isinstance(content, Sketch):
+        return escape(_format(content))
+    lines = "".join(
+        f'<polyline fill="none" stroke="{colour}" stroke-width="1.5" points="'
+        + " ".join(f"{2 + 176 * x:.0f},{46 - 44 * y:.1f}" for x, y in points.tolist())
+        + '"/>'
+        for colour, points in content.lines.items()
+    )
+    return f'<svg width="180" height="48">{lines}</svg>'
 
 
 def _format(cell: Any) -> str:

@@ -8,7 +8,7 @@ from pyarrow import csv
 
 from ..compute.directions import frames_along, unit
 from ..lidar.frame import Frame
-from ..lidar.io.vectors import as_text
+from ..lidar.io.csv_files import as_text
 from .cylinders import Cylinders
 
 _SIDES = 8

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..compute.array_types import Array
+from ..compute.array_types import Array, Integers
 from ..lidar.io.vectors import Layer
 from ..messages import PhytomassError, listed, log, text_of
 
 _MISSING = {"", "na", "n/a", "nan", "null", "none", ".", "-", "#n/a"}
+_NO_NAME = _MISSING - {"none"}  # which may be a treatment
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _QUANTITY = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")  # no leading zeros, as an id may have
 _GROUPED = {
@@ -23,8 +24,33 @@ _GROUPED = {
 }
 
 
+def levels(table: Layer, field: str) -> tuple[list[str], Integers]:
+    """A field's distinct texts in order, and each row's place among them: -1 where it has none."""
+    coded = table.column(field).combine_chunks().dictionary_encode()
+    texts = [text_of(value) for value in coded.dictionary.to_pylist()]
+    names = sorted({text for text in texts if text.lower() not in _NO_NAME})
+    places = {name: place for place, name in enumerate(names)}
+    codes = np.array([*(places.get(text, -1) for text in texts), -1])
+    return names, codes[coded.indices.fill_null(-1).to_numpy()]
+
+
+def holds_numbers(table: Layer, field: str) -> bool:
+    """Whether most of its values are numbers."""
+    column = table.column(field).drop_null()
+    some = [text_of(cell) for cell in column[:: len(column) // 200 + 1].to_pylist()]
+    some = [text for text in some if text.lower() not in _MISSING]
+    return 2 * sum(bool(re.fullmatch(r"[-+\u2212]?[\d.,'\s]+(e[-+]?\d+)?", t)) for t in some) > len(some)
+
+
 def numbers(table: Layer, field: str) -> Array:
     """A field as numbers, NaN where missing. The decimal mark is told from the whole column."""
+    column, metadata = table.column(field), table.fields.schema.metadata or {}
+    has_semicolons = metadata.get(b"delimiter") == b";"
+    if not (has_semicolons or pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type)):
+        with suppress(pa.ArrowException):  # most columns are plain, and this is far faster
+            plain = column.cast(pa.float64()).to_numpy()
+            if not np.isinf(plain).any():
+                return np.array(plain)
     cells = [cell.replace("\u2212", "-") for cell in table.texts(field)]
     cells = [re.sub(r"(?<=\d)[ \xa0\u202f'’](?=\d{3}\b)", "", cell) for cell in cells]
     present = [cell for cell in cells if cell.lower() not in _MISSING]
@@ -49,7 +75,7 @@ def numbers(table: Layer, field: str) -> Array:
         raise PhytomassError(f"{where} {problem}.")
     if len(readings) == 2 and readings["."] != readings[","]:
         example = next(cell for cell in present if readings["."][cell] != readings[","][cell])
-        if "," in example or (table.fields.schema.metadata or {}).get(b"delimiter") == b";":
+        if "," in example or has_semicolons:
             raise PhytomassError(
                 f"{where} holds {example!r}, whose mark may be for decimals or thousands. "
                 "Save it with no thousands separator, or with one more decimal."

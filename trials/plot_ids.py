@@ -23,13 +23,18 @@ GENOTYPES = (
     "line",
     "entry",
     "seed_name",
+    "germplasmName",
+    "geno",
+    "gen",
 )
+TRIALS = ("trial", "trial_name", "studyName", "experiment", "environment", "env")
 # A position is a row, with a column or a range. A book's own come before those that `plotgrid` adds.
 _POSITIONS = (
     ("row", "column"),
     ("row", "col"),
     ("row_number", "col_number"),
     ("row_number", "range_number"),
+    ("rownumber", "colnumber"),
     ("row", "range"),
 )
 POSITIONS = tuple(dict.fromkeys(name for pair in _POSITIONS for name in pair))

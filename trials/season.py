@@ -1,58 +1,76 @@
 """Stack the results of several dates into each plot's growth through the season."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import shapely
 
-from ..compute.array_types import Array
-from ..lidar.io.vectors import Layer, new_layer
-from ..messages import PhytomassError, listed, log, text_of
-from .field_books import numbers
-from .plot_ids import GENOTYPES, USUAL_IDS, id_field_of, position_fields
+from ..compute.array_types import Array, Integers
+from ..lidar.io.vectors import Layer
+from ..messages import PhytomassError, listed, log
+from .dates import date_in, dates_of, refuse_repeated
+from .field_books import levels, numbers
+from .growth_curves import FEWEST_DATES, Curves, fit_curves
+from .plot_ids import GENOTYPES, TRIALS, USUAL_IDS, id_field_of, position_fields
+from .positions import grid_positions
 
-
-class Design(NamedTuple):
-    """What the trial's design says of one plot."""
-
-    row: str | None = None
-    column: str | None = None
-    genotype: str | None = None
+GROWING = ("agb", "agb_rel", "h_p95", "h_canopy", "cover", "green")
+INTERVAL = ("agb_lo", "agb_hi")
 
 
 @dataclass(frozen=True)
 class Growth:
     days: list[date]  # rising
-    plots: dict[str, Design]  # by id
+    design: Layer  # a row for each plot and date; `plot`, `row`, `column` and `genotype` come first
+    records: Integers  # (plots, days): the row of `design`, or another date's if the plot has none
+    is_present: np.ndarray  # (plots, days)
     values: dict[str, Array]  # (plots, days) for each trait
+    interval: list[Array]  # the ends of that of `agb`, if it has one
+    curves: dict[str, Curves]
     unit: str  # of `agb`
+    models: list[str]  # the name of each date's biomass model, or ""
 
-    def long_table(self) -> Layer:
-        """A row for each plot, date and trait. A trait's change for each day is a trait too."""
-        gaps, count = np.diff([day.toordinal() for day in self.days]), len(self.days)
-        rates = {f"{trait}_rate": np.diff(series) / gaps for trait, series in self.values.items()}
-        rows = [
-            (name, *design, day.isoformat(), trait, series[row, column - count])
-            for row, (name, design) in enumerate(self.plots.items())
-            for column, day in enumerate(self.days)
-            for trait, series in (self.values | (rates if column else {})).items()
-        ]
-        names = ("plot", *Design._fields, "date", "trait", "value")
-        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-        return new_layer("season", [None] * len(rows), None, columns)
+    def of_plots(self, field: str) -> tuple[list[str], Integers]:
+        names, codes = levels(self.design, field)
+        return names, codes[self.records].max(axis=1)
+
+
+def by_date(results: Sequence[Layer], dates: str | None, id_field: str | None) -> dict[date, Layer]:
+    """A result of several flights has their dates in a field. Any other has its own in its name."""
+    if dates:
+        return dict(zip(dates_of([each.name for each in results], dates), results, strict=True))
+    dated = []
+    for result in results:
+        ids, has_dates = id_field_of(result, given=id_field), result.find("date")
+        is_single = not ids or len(levels(result, ids)[0]) == len(result)
+        if not has_dates or (is_single and date_in(result.name)):
+            dated.append((dates_of([result.name], None)[0], result))
+            continue
+        names, codes = levels(result, "date")
+        if codes.min() < 0 or not all(map(date_in, names)):
+            raise PhytomassError(f"Each date of {result.name} must be written as year-month-day.")
+        days = dates_of(names, None)
+        dated += [(day, result.take(np.flatnonzero(codes == n))) for n, day in enumerate(days)]
+    refuse_repeated([day for day, _ in dated])
+    return dict(dated)
 
 
 def stack_dates(
     results: dict[date, Layer],
     traits: Sequence[str],
+    ours: Collection[str],
     id_field: str | None = None,
     genotype_field: str | None = None,
+    curved: Collection[str] = GROWING,
 ) -> Growth:
-    """Those of the `traits` that no result has a value for are left out."""
+    """The design is every field but the `traits` and those that are `ours`.
+
+    A trait that no result has a value for is left out.
+    """
     days = sorted(results)
     tables = [results[day] for day in days]
     field = id_field_of(*tables, given=id_field)
@@ -60,59 +78,123 @@ def stack_dates(
         raise PhytomassError(
             f"Set ID_FIELD: the results have none of {listed(USUAL_IDS)} in common."
         )
-    plots: dict[str, Design] = {}
-    ids = [_add_design(table, field, genotype_field, plots) for table in tables]
-    units = {unit for t in tables if t.find("agb_unit") for unit in t.values("agb_unit") if unit}
-    if len(units) > 1:
-        raise PhytomassError(f"The dates give `agb` in different units: {listed(sorted(units))}.")
-    place, values = {name: row for row, name in enumerate(plots)}, {}
-    for trait in traits:
-        series = np.full((len(plots), len(days)), np.nan)
-        for column, table in enumerate(tables):
-            if table.find(trait):
-                series[[place[name] for name in ids[column]], column] = numbers(table, trait)
-        if np.isfinite(series).any():
-            values[trait] = series
+    places = _places(tables, field)
+    count, starts = max(map(max, places)) + 1, np.cumsum([0, *map(len, tables)])
+    records = np.full((count, len(days)), -1)
+    for column, own in enumerate(places):
+        records[own, column] = starts[column] + np.arange(len(own))
+
+    def series(trait: str) -> Array:
+        found = [numbers(t, trait) if t.find(trait) else np.full(len(t), np.nan) for t in tables]
+        return np.concatenate([*found, [np.nan]])[records]
+
+    values = {trait: own for trait in traits if np.isfinite(own := series(trait)).any()}
     if not values:
         raise PhytomassError(
             "The results hold no trait. Give outputs of `plottraits` or `biomass`, or set TRAITS."
         )
-    return Growth(days, plots, values, units.pop() if units else "")
+    spent = {name.lower() for name in (*traits, *ours, "fid", "fid_1", "date")} - {"status"}
+    parts = [_design(table, field, genotype_field, spent) for table in tables]
+    design = Layer("season", _joined(parts, np.concatenate(places)), np.full(starts[-1], None))
+    has_interval = "agb" in values and any(table.find(INTERVAL[0]) for table in tables)
+    # Days of the year, which go on past its end for a winter crop.
+    elapsed = np.array([(day - date(days[0].year, 1, 1)).days + 1.0 for day in days])
+    curved = [trait for trait in values if trait in curved and len(days) >= FEWEST_DATES]
+    return Growth(
+        days,
+        design,
+        np.where(records < 0, records.max(axis=1, keepdims=True), records),
+        records >= 0,
+        values,
+        [series(end) for end in INTERVAL if has_interval],
+        {trait: fit_curves(elapsed, values[trait]) for trait in curved},
+        _unit(tables),
+        _models(days, tables),
+    )
 
 
-def dates_of(names: Sequence[str], given: str | None) -> list[date]:
-    """The dates that are `given` as a list, or else those in the results' `names`."""
-    texts = re.split(r"[,;\s]+", given.strip()) if given else names
-    if len(texts) != len(names):
-        raise PhytomassError(f"There are {len(names)} results and {len(texts)} dates.")
-    days = []
-    for text in texts:
-        found = re.search(r"(?<!\d)((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)(?!\d)", text)
-        try:
-            days.append(date(*map(int, found.groups() if found else (0, 0, 0))))
-        except ValueError:
-            raise PhytomassError(
-                f"{text!r} holds no date as year-month-day. Set DATES, such as "
-                "2026-08-01,2026-09-15."
-            ) from None
-    if twice := [day for day, count in Counter(days).items() if count > 1]:
-        raise PhytomassError(f"More than one result is dated {listed(twice)}.")
-    return days
+def _places(tables: Sequence[Layer], field: str) -> list[list[int]]:
+    """A number for each plot of each table. Where ids start again in each trial, both name a plot."""
+    ids = [table.texts(field) for table in tables]
+    trial = id_field_of(*tables, usual=TRIALS)
+    if trial and any(len(set(own)) < len(own) for own in ids):
+        ids = [
+            list(map(" ".join, zip(table.texts(trial), own, strict=True)))
+            for table, own in zip(tables, ids, strict=True)
+        ]
+    for table, own in zip(tables, ids, strict=True):
+        if twice := [name or "(empty)" for name, count in Counter(own).items() if count > 1]:
+            raise PhytomassError(f"{table.name} has these ids more than once: {listed(twice)}.")
+        if not own:
+            raise PhytomassError(f"{table.name} has no rows.")
+    counts = Counter(name for own in ids for name in own)
+    if odd := sorted(name for name in counts if counts[name] < len(tables)):
+        log.warning("These plots are not in every result: %s.", listed(odd))
+    place = {name: row for row, name in enumerate(counts)}
+    return [[place[name] for name in own] for own in ids]
 
 
-def _add_design(
-    table: Layer, field: str, genotype: str | None, design: dict[str, Design]
-) -> list[str]:
-    """Note each plot's row, column and genotype. Returns the table's ids."""
-    ids = table.texts(field)
-    if twice := [name or "(empty)" for name, count in Counter(ids).items() if count > 1]:
-        raise PhytomassError(f"{table.name} has these ids more than once: {listed(twice)}.")
-    place = position_fields(table) or (None, None)
-    names = (*place, id_field_of(table, given=genotype, usual=GENOTYPES))
-    if design and (odd := design.keys() ^ set(ids)):
-        log.warning("These plots are not in every result: %s.", listed(sorted(odd)))
-    facts = zip(*(table.values(name) if name else [None] * len(ids) for name in names), strict=True)
-    for name, own in zip(ids, facts, strict=True):
-        pairs = zip(design.get(name, Design()), own, strict=True)
-        design[name] = Design(*(old or text_of(new) or None for old, new in pairs))
-    return ids
+def _design(table: Layer, field: str, genotype: str | None, spent: set[str]) -> pa.Table:
+    sources = (
+        field,
+        *(position_fields(table) or (None, None)),
+        id_field_of(table, given=genotype, usual=GENOTYPES),
+    )
+    columns = {
+        name: table.texts(source) if source else [""] * len(table)
+        for name, source in zip(("plot", "row", "column", "genotype"), sources, strict=True)
+    }
+    spent = spent | {source.lower() for source in sources if source}
+    rest = table.fields.select([n for n in table.fields.column_names if n.lower() not in spent])
+    ours = {name: [text or None for text in texts] for name, texts in columns.items()}
+    both = replace(table, fields=rest).with_columns(ours).fields
+    return both.select([*ours, *both.column_names[: -len(ours)]])
+
+
+def _joined(parts: list[pa.Table], plots: Integers) -> pa.Table:
+    """One under another. A field that a date lacks is filled in from the plot's other dates."""
+    columns = {}
+    for name in dict.fromkeys(name for part in parts for name in part.column_names):
+        kinds = {part[name].type for part in parts if name in part.column_names}
+        kind = kinds.pop() if len(kinds) == 1 else pa.string()
+        own = [p[name].cast(kind) if name in p.column_names else pa.nulls(len(p), kind) for p in parts]
+        column = pa.chunked_array([c for each in own for c in getattr(each, "chunks", [each])], kind)
+        if column.null_count and name != "status":
+            known, donors = np.flatnonzero(column.is_valid()), np.full(plots.max() + 1, -1)
+            donors[plots[known[::-1]]] = known[::-1]
+            rows = np.where(np.asarray(column.is_valid()) | (donors[plots] < 0), np.arange(len(plots)), donors[plots])
+            column = column.take(rows)
+        columns[name] = column
+    return pa.table(columns)
+
+
+def with_positions(results: dict[date, Layer]) -> dict[date, Layer]:
+    """If no result has rows and columns, the fullest one gets them from its polygons, if it can."""
+    day = max(results, key=lambda day: len(results[day]))
+    layer = results[day]
+    if any(map(position_fields, results.values())) or not (shapely.area(layer.geometry) > 0).any():
+        return results
+    try:
+        rows, columns = grid_positions(layer)
+    except PhytomassError:
+        return results
+    log.info("Rows and columns are counted from the plots' polygons.")
+    return results | {day: layer.with_columns({"row": rows, "column": columns})}
+
+
+def _unit(tables: Sequence[Layer]) -> str:
+    units = {unit for t in tables if t.find("agb_unit") for unit in levels(t, "agb_unit")[0]}
+    if len(units) > 1:
+        raise PhytomassError(f"The dates give `agb` in different units: {listed(sorted(units))}.")
+    return units.pop() if units else ""
+
+
+def _models(days: Sequence[date], tables: Sequence[Layer]) -> list[str]:
+    models = ["+".join(levels(t, "agb_model")[0]) if t.find("agb_model") else "" for t in tables]
+    if len(set(models) - {""}) > 1:
+        log.warning(
+            "The masses come from different models, so a change between dates is partly the "
+            "models' own difference: %s.",
+            listed(f"{day} from {model}" for day, model in zip(days, models, strict=True) if model),
+        )
+    return models

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyogrio
 
+from ..lidar.io.csv_files import unescaped
 from ..lidar.io.las import reading
 from ..lidar.io.literal_paths import plain_input
 from ..lidar.io.text_encoding import encoding_of
-from ..lidar.io.vectors import Layer, read_layer, split_source, unescaped
+from ..lidar.io.vectors import Layer, read_layer, split_source
 from ..messages import PhytomassError, listed, log
 
 Rows = list[list[str]]

@@ -1,6 +1,6 @@
 """The fields of our layers: alias, unit and meaning. QGIS and the reference page both read this."""
 
-FIELDS = {
+PLOT_FIELDS = {
     "status": (
         "Status",
         "",
@@ -85,6 +85,35 @@ FIELDS = {
         "m",
         "The estimated standard error of the terrain under the plot, and so of its heights.",
     ),
+    "lodged": (
+        "Share lodged",
+        "",
+        "The share of the crop that lies in patches under 0.6 of the plot's standing height. In a "
+        "folder of flights, that is the greatest so far. It is NULL for forest, for a crop under "
+        "30 cm, and where one flight cannot tell a plot that is all flat from a short one.",
+    ),
+    "bare": (
+        "Share in gaps",
+        "",
+        "The share of the sown rows that lies in gaps of about 30 cm or more. It is NULL for "
+        "forest, and while the crop is under twice CUTOFF.",
+    ),
+    "missing": (
+        "Missing plot",
+        "",
+        "1 if the plot has almost no canopy, and otherwise 0. It is NULL while the crop around it "
+        "is too short to tell.",
+    ),
+    "green": (
+        "Green cover",
+        "",
+        "The share of the plot's area that is green. This and the next four are written only if "
+        "the cloud has colours.",
+    ),
+    "exg": ("Excess green", "", "(2G − R − B) / (R + G + B), of the plot's mean colour."),
+    "gli": ("Green leaf index", "", "(2G − R − B) / (2G + R + B)."),
+    "ngrdi": ("Green-red difference", "", "(G − R) / (G + R)."),
+    "vari": ("Visible atmospherically resistant index", "", "(G − R) / (G + R − B)."),
     "agb": (
         "Biomass",
         "UNIT",
@@ -104,6 +133,23 @@ FIELDS = {
         "An index on which a simulated dense wheat crop at flowering is 100. It is NULL for "
         "forest, and for a model that lacks the bundled network.",
     ),
+    "agb_model": ("Model", "", "The start of the model file's checksum, which tells models apart."),
+    "cut_rank": ("Order of cutting", "", "The plot with rank 1 is the most useful to cut."),
+}
+FIELDS = {
+    **PLOT_FIELDS,
+    "trend": (
+        "Field's trend",
+        "",
+        "What the plot's place and design factors add to a trait, against the trial's average.",
+    ),
+    "residual": ("Residual", "", "What neither the trend nor the genotype's BLUP explains."),
+    "corrected": ("Corrected value", "", "The plot's value less its trend."),
+    "outlier": (
+        "Outlier",
+        "",
+        "1 if the residual is so large that only one clean trial in twenty has such a plot.",
+    ),
     "predicted": ("Share predicted", "", "The share of the area whose cells have a mass."),
     "total": (
         "Total mass",
@@ -114,7 +160,6 @@ FIELDS = {
     "total_lo": ("Total mass, low", "", "Lower end of its 90% interval."),
     "total_hi": ("Total mass, high", "", "Upper end of its 90% interval."),
     "total_unit": ("Unit of the total", "", "The mass in the model's unit: Mg for Mg/ha."),
-    "cut_rank": ("Order of cutting", "", "The plot with rank 1 is the most useful to cut."),
     "height": (
         "Tree height",
         "m",

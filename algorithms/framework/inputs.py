@@ -54,10 +54,13 @@ def named_cloud(source: Source, name: str) -> Source:
     return CloudList(name, [known], [source.members[source.names.index(known)]], is_one_cloud=True)
 
 
+def other_inputs(job: ReadsClouds) -> list[Path]:
+    """They are no part of INPUT, though they may lie in its folder."""
+    return paths_in(getattr(job, p.name) for p in job.parameters() if p.name != "input")
+
+
 def _members(job: ReadsClouds, run: Run, source: Source) -> list[Member]:
-    """Without the job's other inputs, if those lie in the same folder."""
-    others = [getattr(job, p.name) for p in job.parameters() if p.name != "input"]
-    members = members_of(source, besides=paths_in(others))
+    members = members_of(source, besides=other_inputs(job))
     run.protect(paths_in(members))
     return members
 

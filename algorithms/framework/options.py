@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ...lidar.io.vectors import Layer
 
 BIOMASS, LEAF_WOOD, PLOTS, START = "Biomass", "Leaf and wood", "Plots", "Getting started"
+TRIALS = "Seasons and trials"
 
 
 @dataclass(frozen=True)
@@ -221,6 +222,48 @@ class MeasuresPlots(MeasuresHeights):
         advanced=True,
     )
     scheduler: str | None = scheduler_option()
+
+
+@dataclass(frozen=True)
+class MeasuresFlights(MeasuresPlots):
+    align: bool = declare(
+        Kind.FLAG,
+        "Align the terrain and the flights",
+        "Measure TERRAIN's offset from the scan on bare soil, and take it out. Line a folder's "
+        "flights up across the ground too.",
+        default=True,
+        advanced=True,
+    )
+    dates: str | None = declare(
+        Kind.TEXT,
+        "Dates of the flights",
+        "A date for each file of INPUT, in the order of their names, such as "
+        "2026-08-01,2026-09-15. It is not needed if their names hold the dates.",
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class ReadsDesigns(Algorithm):
+    input: Any = declare(Kind.TABLE, "", "")  # each algorithm declares its own, which comes first
+    table: Path | Layer | None = declare(
+        Kind.TABLE,
+        "Field book",
+        "A table or a layer to join by plot id, if the genotypes, positions or polygons are there.",
+    )
+    genotype_field: str | None = declare(
+        Kind.FIELD,
+        "Genotype",
+        "By default it is a field named `genotype`, `variety`, `germplasm`, `accession_name` or "
+        "the like.",
+    )
+    id_field: str | None = declare(
+        Kind.FIELD,
+        "Plot id",
+        "The field that identifies a plot in every input. By default it is `plot`, `plot_id` or "
+        "`id`.",
+        advanced=True,
+    )
 
 
 @dataclass(frozen=True)

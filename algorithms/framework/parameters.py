@@ -55,7 +55,7 @@ SUFFIXES = {
     Kind.NEW_LAYER: (".gpkg", ".csv", ".geojson", ".shp", ".fgb"),
     Kind.NEW_RASTER: (".tif", ".tiff"),
     Kind.NEW_CLOUD: (".laz", ".las", ""),
-    Kind.NEW_TABLE: (".csv", ".gpkg"),
+    Kind.NEW_TABLE: (".csv", ".xlsx", ".gpkg"),
     Kind.NEW_CSV: (".csv",),
     Kind.NEW_MESH: (".obj",),
     Kind.NEW_REPORT: (".html", ".htm"),
@@ -74,6 +74,8 @@ class Parameter:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     choices: tuple[str, ...] = ()
     more_suffixes: tuple[str, ...] = ()  # that an output may have, besides those of its kind
+    or_folder: bool = False  # QGIS's dialog also offers to pick a folder
+    lies_beside: bool = False  # an output that is written beside OUTPUT unless it is given a path
     style: str = ""  # how QGIS draws an output
     name: str = ""  # filled in from the field
 

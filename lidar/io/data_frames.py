@@ -50,7 +50,7 @@ def _as_arrow(values: Any) -> pa.Array:
 def as_data_frame(layer: Layer, *, geometry: bool) -> pandas.DataFrame:
     """If the layer came from a DataFrame, it has that one's index, and its columns as they were."""
     # Plain pandas would hold whole numbers with gaps as floats, which spoil long ids.
-    gappy = layer.fields.to_pandas(types_mapper={pa.int64(): pandas.Int64Dtype()}.get)
+    gappy = layer.plain_fields().to_pandas(types_mapper={pa.int64(): pandas.Int64Dtype()}.get)
     whole = [name for name in gappy if gappy[name].dtype == "Int64" and not gappy[name].hasnans]
     frame = gappy.astype(dict.fromkeys(whole, "int64"))
     if (own := layer.frame) is not None:

@@ -35,7 +35,8 @@ def plain_input(path: Path) -> Iterator[Path]:
 @contextmanager
 def plain_output(path: Path) -> Iterator[Path]:
     """Whatever is written there, or beside it with the same stem, is moved to `path` afterwards."""
-    if not _SPECIAL.search(str(path)):
+    # GDAL would take a folder with .xlsx in its name for the workbook.
+    if not _SPECIAL.search(str(path)) and ".xlsx" not in str(path.parent).lower():
         yield path
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -139,5 +139,6 @@ def refuse_repeats(files: list[CloudFile]) -> None:
             raise PhytomassError(
                 f"{files[other].path.name} and {file.path.name} cover much the same ground, so "
                 "they are dates or duplicates, not tiles. Run them one at a time, or set MERGE to "
-                "join them."
+                "join them. `plottraits` and `biomass` take them as flights if their names hold "
+                "dates, or if you set DATES."
             )

@@ -1,9 +1,8 @@
 """Vector layers in and out, as Arrow tables, so that every input value is kept as it was."""
 
-import csv
 import json
-import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,8 +20,7 @@ from .literal_paths import plain_input, plain_output
 from .text_encoding import encoding_of
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
-# What a spreadsheet would run. Plain labels such as "-N" and "+P" are left as they are.
-_FORMULA = re.compile(r"\s*([=@]|[-+].*[(|!+\-*/=&])", re.DOTALL)
+_MOST_IN_A_SHEET = 2**20 - 1, 2000  # rows under the header, and the columns that GDAL writes
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,27 @@ class Layer:
         alike = (name for name in names if name.lower() == field.strip().lower())
         return field if field in names else next(alike, None)
 
-    def values(self, field: str) -> list[Any]:
+    def column(self, field: str) -> pa.ChunkedArray:
         found = self.find(field)
         if found is None:
             known = listed(self.fields.column_names, 30) or "none"
             raise PhytomassError(f"{self.name} has no field {field!r}. Its fields: {known}.")
-        return list(self.fields[found].to_pylist())
+        return self.fields[found]
+
+    def values(self, field: str) -> list[Any]:
+        return list(self.column(field).to_pylist())
 
     def texts(self, field: str) -> list[str]:
         return [text_of(value) for value in self.values(field)]
+
+    def plain_fields(self) -> pa.Table:
+        """With coded text spelt out."""
+        fields = self.fields
+        for place, field in enumerate(fields.schema):
+            if pa.types.is_dictionary(field.type):
+                kind = field.type.value_type
+                fields = fields.set_column(place, field.with_type(kind), fields[place].cast(kind))
+        return fields
 
     def take(self, rows: NDArray[np.integer]) -> "Layer":
         fields = self.fields.take(rows) if self.fields.num_columns else self.fields
@@ -81,11 +91,19 @@ def _column(values: Any) -> pa.Array:
     if array.dtype.kind in "fiu":
         # Straight from the buffer: pa.array would import pandas wherever that is installed.
         array = np.ascontiguousarray(array, float if array.dtype.kind == "f" else np.int64)
-        present = pa.py_buffer(np.packbits(np.isfinite(array), bitorder="little"))
+        is_known = np.isfinite(array) & ~getattr(values, "mask", np.False_)
+        present = pa.py_buffer(np.packbits(is_known, bitorder="little"))
         return pa.Array.from_buffers(
             pa.from_numpy_dtype(array.dtype), len(array), [present, pa.py_buffer(array)]
         )
     return pa.array(list(values), pa.string())
+
+
+def coded(names: Sequence[str | None], codes: NDArray[np.integer]) -> pa.Array:
+    """A column of text that stores each name once. A code of -1 is NULL."""
+    distinct = pa.array(names, pa.string()).dictionary_encode()
+    places = np.r_[distinct.indices.fill_null(-1), -1].astype(np.int32)[codes]
+    return pa.DictionaryArray.from_arrays(pa.array(places, mask=places < 0), distinct.dictionary)
 
 
 def new_layer(name: str, geometry: Any, crs: pyproj.CRS | None, columns: dict[str, Any]) -> Layer:
@@ -149,7 +167,12 @@ def _unstated_encoding(path: Path) -> str | None:
 def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
     suffix = path.suffix.lower()
     if suffix == ".csv":
-        _write_csv(layer.fields, path)
+        from .csv_files import write_csv  # slow to import
+
+        write_csv(layer.fields, path)
+        return
+    if suffix == ".xlsx":
+        _write_workbook(layer, path)
         return
     names = {name.lower() for name in layer.fields.column_names}
     column, key = (
@@ -176,7 +199,7 @@ def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
         with plain_output(path) as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided|Normalized/laundered")
             pyogrio.write_arrow(
-                layer.fields.append_column(column, shapes),
+                layer.plain_fields().append_column(column, shapes),
                 file,
                 layer=path.stem,
                 driver=DRIVERS[suffix],
@@ -219,16 +242,15 @@ def _is_rising_key(values: list[Any]) -> bool:
     return all(isinstance(value, int) for value in values) and values == sorted(set(values))
 
 
-def _write_csv(fields: pa.Table, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        rows = [fields.column_names, *zip(*(c.to_pylist() for c in fields.columns), strict=True)]
-        csv.writer(stream).writerows([as_text(cell) for cell in row] for row in rows)
-
-
-def as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def unescaped(cell: str) -> str:
-    """Undo the apostrophe that keeps a formula as text in a CSV."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+def _write_workbook(layer: Layer, path: Path) -> None:
+    """Text goes into cells of text, so nothing in it can run."""
+    (rows, columns), (most_rows, most_columns) = layer.fields.shape, _MOST_IN_A_SHEET
+    if rows > most_rows or columns > most_columns:
+        raise PhytomassError(
+            f"The table has {rows:,} rows and {columns:,} columns, and {path.name} can hold "
+            f"{most_rows:,} and {most_columns:,}. Write a CSV, or choose fewer TRAITS."
+        )
+    with plain_output(path) as file:
+        pyogrio.write_arrow(layer.plain_fields(), file, layer=layer.name, driver="XLSX")
+        if pyogrio.read_info(file)["features"] < rows:
+            raise PhytomassError(f"Cannot write {path.name}. Is the disk full?")

@@ -30,6 +30,7 @@ class Ground:
     terrain: Source | None = None
     source: str = "auto"
     align: bool = True
+    shift: tuple[float, float] = (0, 0)  # metres by which TERRAIN shows the scan's ground displaced
 
     @property
     def is_zero(self) -> bool:
@@ -44,7 +45,8 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
     if ground.is_zero:
         terrain = Terrain.level(cells, zero, "Z = 0")
     elif ground.terrain:
-        planes, name = given_planes(ground.terrain, cloud.frame, cells), ground.terrain.name
+        planes = given_planes(ground.terrain, cloud.frame, cells, ground.shift)
+        name = ground.terrain.name
         terrain = (
             aligned(scan, planes, name, ground.source)
             if ground.align
@@ -65,9 +67,19 @@ def build_terrain(cloud: Cloud, cells: Cells, ground: Ground, *, report: bool = 
     floor = terrain.heights(scan.lowest, rows=scan.pyramid.levels[0].of_cell)
     terrain.set_roofs(roofs(scan, floor, terrain.is_surface is False))
     terrain.is_guess = terrain.support.is_guess(1.5 * scan.mean_around(floor + scan.thickness, 4))
+    terrain.canopy_around = _canopy_around(scan, floor + scan.thickness)
     if report:
         describe(cloud, terrain, top)
     return terrain
+
+
+def _canopy_around(scan: Scan, tops: np.ndarray) -> np.ndarray:
+    """The usual height of the plants within about 12 m of each cell, or 0 if there are few."""
+    has_plants = tops > 0.1
+    counts = scan.count_around(has_plants, 8)
+    # The geometric mean, which a tree at the field's edge does not move far.
+    logarithms = scan.total_around(np.log(np.where(has_plants, tops, 1)), 8) / np.maximum(counts, 1)
+    return np.where(counts > 0.1 * scan.count_around(np.isfinite(tops), 8), np.exp(logarithms), 0)
 
 
 def read_terrain(cloud: Cloud, sample: int = SAMPLE, progress: Progress = no_progress) -> Terrain:

@@ -22,10 +22,10 @@ from .soil import open_floor
 _CORNERS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) / 4
 
 
-def given_planes(source: Source, frame: Frame, cells: Cells) -> Array:
+def given_planes(source: Source, frame: Frame, cells: Cells, shift: tuple[float, float]) -> Array:
     """The elevation at each cell's centre and the slopes in x and y. NaN where there is none."""
     corners = _CORNERS * cells.size
-    xy = (cells.centres[:, None] + corners).reshape(-1, 2)
+    xy = (cells.centres[:, None] + corners).reshape(-1, 2) + shift
     is_geopackage = isinstance(source, Path) and source.suffix.lower() == ".gpkg"
     members = [source] if isinstance(source, Path) and is_geopackage else members_of(source)
     rasters = [

@@ -42,6 +42,7 @@ class Terrain:
         self.cells, self.name = cells, name
         self.is_surface: bool | None = None  # see `returns.is_surface`
         self.is_guess = np.zeros(cells.count, bool)  # for the height of the canopy around each cell
+        self.canopy_around = np.zeros(cells.count)
         self.has_roofs = False
         self.top, self.is_buried = np.nan, False  # the scan's 95th percentile, and see `are_buried`
         support = support or Support()

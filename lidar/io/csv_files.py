@@ -1,0 +1,47 @@
+"""Write tables as CSV in which a user's text stays text."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+# What a spreadsheet would run. Plain labels such as "-N" and "+P" are left as they are.
+_FORMULA = re.compile(r"\s*([=@]|[-+].*[(|!+\-*/=&])", re.DOTALL)
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+
+def write_csv(fields: pa.Table, path: Path) -> None:
+    columns = [_writable(column) for column in fields.columns]
+    texts = (each.dictionary.drop_null() for each in columns if pa.types.is_dictionary(each.type))
+    has_marks = any(_NEEDS_QUOTES.search("".join(each.to_pylist())) for each in texts)
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if has_marks else "none")
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(map(as_text, fields.column_names))
+    with path.open("wb") as stream:
+        stream.write(header.getvalue().encode())
+        pyarrow.csv.write_csv(pa.table(columns, fields.column_names), stream, options)
+
+
+def _writable(column: pa.ChunkedArray) -> Any:
+    """Numbers as they are, and anything else as codes into its distinct texts."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    if not (pa.types.is_string(column.type) or pa.types.is_dictionary(column.type)):
+        texts = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        column = pa.chunked_array([texts], pa.string())
+    coded = column.combine_chunks().dictionary_encode()
+    escaped = pa.array(map(as_text, coded.dictionary.to_pylist()), pa.string())
+    return pa.DictionaryArray.from_arrays(coded.indices, escaped)
+
+
+def as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unescaped(cell: str) -> str:
+    """Undo the apostrophe that keeps a formula as text in a CSV."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
