@@ -89,7 +89,7 @@ class AnalyseTrial(ReadsDesigns):
     )
 
     def run(self, run: Run) -> Results:
-        from ..canopy.traits import PHENOTYPES
+        from ..canopy.traits import MAIN_TRAITS, PHENOTYPES
         from ..lidar.io.vectors import write_layer
         from ..trials.book_joining import with_book
         from ..trials.plot_ids import GENOTYPES, POSITIONS
@@ -107,7 +107,7 @@ class AnalyseTrial(ReadsDesigns):
             [table] = with_book([table], self.table, self.id_field)
         trials = TrialTable(table, DesignFields(*named, self.factors or ()))
         ours = PLOT_FIELDS if table.find("n_points") else ("status",)
-        traits = self.traits or trials.usual_traits(PHENOTYPES, ours)
+        traits = self.traits or trials.usual_traits((*MAIN_TRAITS, *PHENOTYPES), ours)
         segments = [int(count) for count in self.segments or ()]
         analyses = analyse(trials, traits, PHENOTYPES, segments, run.part(0, 0.9))
         if self.corrected:

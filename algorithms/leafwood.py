@@ -38,7 +38,7 @@ class LeafWood(ReadsClouds):
 
     model: Path | ModelFile | None = leaf_wood_model_option()
     tree_field: str | None = declare(
-        Kind.TEXT,
+        Kind.DIMENSION,
         "Tree id dimension",
         "The dimension of the cloud that says which tree each point belongs to. SUMMARY and WOOD "
         "are split by it. Without it, SUMMARY finds the trees itself.",

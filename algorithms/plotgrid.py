@@ -78,6 +78,13 @@ class PlotGrid(Algorithm):
         choices=("serpentine", "straight", "serpentine-by-row", "straight-by-row"),
         default="serpentine",
     )
+    step: int | None = declare(
+        Kind.INTEGER,
+        "Numbers for each range",
+        "With 100, the first range is 101, 102 and so on, and the second starts at 201. If the "
+        "numbers run by row, it is the same for rows. By default they run on without a break.",
+        bounds=(1, 10**6),
+    )
     table: Path | Layer | None = declare(
         Kind.TABLE,
         "Field book",
@@ -115,11 +122,11 @@ class PlotGrid(Algorithm):
         bounds=(0.01, 10_000),
         advanced=True,
     )
-    first: int = declare(
+    first: int | None = declare(
         Kind.INTEGER,
         "First plot's number",
-        "The number that the count starts from, such as 101.",
-        default=1,
+        "The number that the count starts from, such as 1001. By default it is 1, or one more than "
+        "STEP.",
         bounds=(0, 2**31 - 1),
         advanced=True,
     )
@@ -158,7 +165,8 @@ class PlotGrid(Algorithm):
             (self.range_alley, self.row_alley),
             (self.length, self.width),
         )
-        plan = GridPlan(*sizes, self.start, self.order, self.first, self.plot_map)
+        first = (self.step or 0) + 1 if self.first is None else self.first
+        plan = GridPlan(*sizes, self.start, self.order, first, self.step, self.plot_map)
         corners, crs = read_corners(self.corners, self.coordinates, self.crs)
         plots, snapping = lay_out(corners, crs, plan, scan, run.part(0, 0.8))
         if self.table:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .framework.base import Algorithm, Results, Run
 from .framework.options import START, seed_option
@@ -12,7 +13,8 @@ from .framework.parameters import Kind, declare
 class SampleData(Algorithm):
     """Writes a simulated wheat trial, tree and stand, to try the other algorithms on.
 
-    `trial.laz` is a drone's scan. `plots.gpkg` has each plot's true mass in `true_agb`, and in
+    `trial.laz` is a drone's scan of lines in three replicates, and `flights` has sparser ones of
+    five dates. `plots.gpkg` has each plot's true mass in `true_agb`, and in
     `cut_agb` a measured one for two plots in three; `cuts.csv` holds the same cuts as a field book.
     `corners.gpkg` has the trial's corners. `tree.laz` is a terrestrial scan with the true `label`,
     and `stand.laz` one of six trees with their `true_tree` as well.
@@ -60,7 +62,8 @@ class SampleData(Algorithm):
         from ..simulation.samples import EPSG, sample_stand, sample_tree, sample_trial
         from .framework.outputs import deliver
 
-        trial = sample_trial((self.ranges, self.rows), self.stage, self.seed, run.part(0, 0.8))
+        shape = self.ranges, self.rows
+        trial = sample_trial(shape, self.stage, self.seed, run.part(0, 0.8))
         (tree, labels), crs, folder = sample_tree(self.seed), pyproj.CRS(EPSG), self.output
         plots = new_layer("plots", shapely.polygons(trial.outlines), crs, trial.field_book)
         numbers = {"corner": [1, 2, 3, 4]}
@@ -76,15 +79,22 @@ class SampleData(Algorithm):
             "tree": new_cloud(tree, crs, run.provenance, label=labels),
             "stand": new_cloud(stand.xyz, crs, run.provenance, **truth),
         }
-        output = CloudOutput(folder, is_folder=True)
-        for name, cloud in clouds.items():
-            with output.writer(name, cloud.header) as write:
-                write(cloud.points.array)
-        things = dict(output.kept)
+        flights = {
+            str(day): new_cloud(xyz, crs, run.provenance) for day, xyz in trial.flights.items()
+        }
+
+        def kept(clouds: dict[str, Any], folder: Path | None) -> dict[str, Any]:
+            output = CloudOutput(folder, is_folder=True)
+            for name, cloud in clouds.items():
+                with output.writer(name, cloud.header) as write:
+                    write(cloud.points.array)
+            return dict(output.kept)
+
+        things = kept(clouds, folder) | {"flights": kept(flights, folder and folder / "flights")}
         for name, layer in layers.items():
             stem, ending = name.split(".")
-            kept = deliver(
+            written = deliver(
                 layer, folder and folder / name, run.provenance, geometry=ending != "csv"
             )
-            things[stem] = kept.get("output")
+            things[stem] = written.get("output")
         return {} if folder else {"output": things}

@@ -38,7 +38,7 @@ class ScoreLeafWood(ReadsLabels):
         "A Phytomass model or an Open3D-ML checkpoint. By default the bundled model is scored.",
     )
     predicted_field: str | None = declare(
-        Kind.TEXT,
+        Kind.DIMENSION,
         "Predicted dimension",
         "Score the labels in this dimension, such as another tool's, and run no model.",
         advanced=True,

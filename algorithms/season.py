@@ -69,7 +69,7 @@ class Season(ReadsDesigns):
     )
 
     def run(self, run: Run) -> Results:
-        from ..canopy.traits import PHENOTYPES
+        from ..canopy.traits import MAIN_TRAITS, PHENOTYPES
         from ..trials.book_joining import with_book
         from ..trials.season import GROWING, by_date, stack_dates, with_positions
         from ..trials.season_tables import breedbase_table, long_table, wide_table
@@ -84,15 +84,17 @@ class Season(ReadsDesigns):
             raise PhytomassError(f"No result has the field {listed(missing)}.")
         results = by_date(tables, self.dates, self.id_field)
         if self.table:
-            results = dict(zip(results, with_book(list(results.values()), self.table, self.id_field)))
+            results = dict(
+                zip(results, with_book(list(results.values()), self.table, self.id_field))
+            )
         fields = PLOT_FIELDS, self.id_field, self.genotype_field
         growth = stack_dates(
             with_positions(results), self.traits or PHENOTYPES, *fields, self.traits or GROWING
         )
         if self.report:
-            from ..reports.season import USUAL_CURVES, growth_report
+            from ..reports.season import growth_report
 
-            growth_report(growth, self.traits or USUAL_CURVES).save(self.report)
+            growth_report(growth, self.traits or MAIN_TRAITS).save(self.report)
         if self.layout == "breedbase":
             table = breedbase_table(growth, self.ontology)
         else:

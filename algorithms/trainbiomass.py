@@ -129,6 +129,7 @@ class TrainBiomass(MeasuresPlots):
         "Report",
         "The cross-validated errors. By default it is written beside the model, as "
         "NAME.report.html.",
+        lies_beside=True,
     )
 
     def completed(self) -> Algorithm:

@@ -52,7 +52,7 @@ class TreeMass(ReadsClouds):
     figures = {"trees": "Trees", "measured": "Trees with a volume"}
 
     tree_field: str | None = declare(
-        Kind.TEXT,
+        Kind.DIMENSION,
         "Tree id dimension",
         "The dimension of the cloud that says which tree each point belongs to. Without it, the "
         "trees are found.",

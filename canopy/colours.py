@@ -21,7 +21,9 @@ def colour_traits(plot: PlotCloud) -> dict[str, float]:
     weights /= weights.sum()
     red, green, blue = colours.T
     # Canopeo's rule (Patrignani and Ochsner 2015), with a margin that needs no scale of brightness.
-    is_green = (np.maximum(red, blue) < 0.95 * green) & (2 * green - red - blue > 0.05 * (red + green + blue))
+    is_green = (np.maximum(red, blue) < 0.95 * green) & (
+        2 * green - red - blue > 0.05 * (red + green + blue)
+    )
     red, green, blue = weights @ colours
     with np.errstate(divide="ignore", invalid="ignore"):
         return {

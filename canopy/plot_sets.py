@@ -88,7 +88,9 @@ class PlotSet:
         shapes, crs = on_one_map(outlines, frames)
         return Measurements(replace(self.layer, geometry=shapes, crs=crs), plots, frames)
 
-    def _cut_out(self, layer: Layer, progress: Progress, colours: bool) -> Iterator[tuple[Frame, PlotCloud]]:
+    def _cut_out(
+        self, layer: Layer, progress: Progress, colours: bool
+    ) -> Iterator[tuple[Frame, PlotCloud]]:
         cloud = self.clouds[0].open(plots_crs=layer.crs)
         polygons = local_polygons(layer, cloud, self.border, self.ends, self.radius)
         if any(self.shift):

@@ -71,7 +71,11 @@ def follow_lodging(
             for name in STAND:
                 values.pop(name, None)
             values |= stand.traits(tallest[row])
-        unsure += stand.height > _SHORTEST_LODGING and values.get("missing") == 0 and "lodged" not in values
+        unsure += (
+            stand.height > _SHORTEST_LODGING
+            and values.get("missing") == 0
+            and "lodged" not in values
+        )
         if stand.height > _SHORTEST_LODGING and "bare" in values and not values["missing"]:
             tallest[row] = max(tallest.get(row, 0), stand.height)
     if unsure:
@@ -89,6 +93,10 @@ def _count(tops: Array32, cutoff: float, low: float) -> tuple[int, int, int, int
     # Alleys, and the soil between wide rows, are bare from end to end and are no gaps.
     filled = is_crop.sum(axis=1) / np.maximum(is_scanned.sum(axis=1), 1)
     is_sown = is_scanned & (filled >= 0.5 * filled.max())[:, None]
+    # So is as much as is bare at both ends.
+    planted = np.flatnonzero(is_crop.sum(axis=0))
+    alley = min(planted[0], tops.shape[1] - 1 - planted[-1]) if len(planted) else 0
+    is_sown[:, :alley] = is_sown[:, tops.shape[1] - alley :] = False
     gaps = _in_blocks(is_sown & ~is_crop, 1, 2)
     # A low fringe at the canopy's edge is too narrow to count.
     lodged = _in_blocks(is_crop & (tops < low), min(3, len(tops)), 3)
@@ -101,6 +109,9 @@ def _in_blocks(chosen: Mask, width: int, length: int) -> int:
     covered = np.zeros_like(chosen)
     for across in range(chosen.shape[0] - width + 1):
         for along in range(chosen.shape[1] - length + 1):
-            if chosen[across, along] and chosen[across : across + width, along : along + length].all():
+            if (
+                chosen[across, along]
+                and chosen[across : across + width, along : along + length].all()
+            ):
                 covered[across : across + width, along : along + length] = True
     return int(covered.sum())

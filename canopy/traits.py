@@ -32,6 +32,7 @@ TRAITS = ("area", "density", "coverage", *CANOPY_TRAITS, "voxel")
 STAND = ("lodged", "bare", "missing")
 COLOURS = ("green", "exg", "gli", "ngrdi", "vari")
 PHENOTYPES = ("agb", "agb_rel", *CANOPY_TRAITS, *STAND, *COLOURS)
+MAIN_TRAITS = ("agb", "agb_rel", "h_p95", "cover", "green", "lodged")  # which reports show first
 SUPPORT = ("soil_dist", "h_error")
 FEWEST_POINTS = 10
 TREE_HEIGHT = 5.0  # metres: a plot whose h_p95 is greater is forest

@@ -45,7 +45,9 @@ def flight_shifts(
     grid = _Grid(last.frame, low, pixel, tuple(((high - low) / pixel).astype(int) + 1))
     reliefs = []
     for done, cloud in enumerate(flights):
-        corners = _moved(np.array([low, high, [low[0], high[1]], [high[0], low[1]]]), grid.frame, cloud.frame)
+        corners = _moved(
+            np.array([low, high, [low[0], high[1]], [high[0], low[1]]]), grid.frame, cloud.frame
+        )
         cloud = nodes_near(cloud, shapely.multipoints([corners]))
         reliefs.append(_relief(cloud, grid, part(progress, *np.r_[done, done + 1] / len(flights))))
     shifts, groups = _relative_shifts(reliefs, int(MOST_SHIFT / pixel))
@@ -112,7 +114,9 @@ def _offset(earlier: Array32, later: Array32, reach: int) -> tuple[Array, float]
     shape = [fft.next_fast_len(size + reach, True) for size in earlier.shape]
     products = fft.irfft2(fft.rfft2(later, shape) * fft.rfft2(earlier, shape).conj(), shape)
     lags = np.arange(-reach, reach + 1)
-    likeness = products[np.ix_(lags, lags)] / (np.linalg.norm(earlier) * np.linalg.norm(later) + 1e-9)
+    likeness = products[np.ix_(lags, lags)] / (
+        np.linalg.norm(earlier) * np.linalg.norm(later) + 1e-9
+    )
     is_peak = (likeness == ndimage.maximum_filter(likeness, 3))[1:-1, 1:-1]
     peaks = np.argwhere(is_peak) + 1
     if not len(peaks):
@@ -136,10 +140,14 @@ def _best_fitting(reliefs: list[Array32], shifts: Array, polygons: Polygons, gri
     middles = edges.mean(axis=1, keepdims=True)
     sides = [middles + share * (edges - middles) for share in (0.7, 1.1)]
     places = np.moveaxis((np.array(sides) - grid.corner) / grid.pixel - 0.5, -1, 0)
-    season = sum(ndimage.shift(r, -shift, order=1) for r, shift in zip(reliefs, shifts, strict=True))
+    season = sum(
+        ndimage.shift(r, -shift, order=1) for r, shift in zip(reliefs, shifts, strict=True)
+    )
     inner, outer = np.array(
         [
-            ndimage.map_coordinates(season, places + shift[:, None, None, None], order=1).mean((1, 2))
+            ndimage.map_coordinates(season, places + shift[:, None, None, None], order=1).mean(
+                (1, 2)
+            )
             for shift in shifts
         ]
     ).T / len(reliefs)

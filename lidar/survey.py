@@ -100,7 +100,11 @@ class Survey:
         return self._points.fetch(plot).view(np.float32).reshape(-1, 3)
 
     def _fetch_colours(self, plot: int) -> NDArray[np.uint16] | None:
-        return self._colours.fetch(plot).view(np.uint16).reshape(-1, 3) if self._keeps_colours else None
+        return (
+            self._colours.fetch(plot).view(np.uint16).reshape(-1, 3)
+            if self._keeps_colours
+            else None
+        )
 
     def _measured(
         self, plot: int, points: NDArray[np.float32], frame: PlotFrame, count: int, **more: Any

@@ -16,7 +16,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..algorithms.framework.base import Algorithm
-from ..algorithms.framework.options import BIOMASS, PLOTS
+from ..algorithms.framework.options import BIOMASS, PLOTS, TRIALS
 from ..algorithms.framework.parameters import Kind, Parameter
 from ..algorithms.setup import Setup
 from .definitions import definitions
@@ -28,7 +28,9 @@ from .values import Values
 def icon_path(group: str = "") -> str:
     return str(
         Path(__file__).with_name(
-            {BIOMASS: "wheat.svg", PLOTS: "plots.svg"}.get(group, "phytomass.svg")
+            {BIOMASS: "wheat.svg", PLOTS: "plots.svg", TRIALS: "wheat.svg"}.get(
+                group, "phytomass.svg"
+            )
         )
     )
 
@@ -78,8 +80,9 @@ class Adapter(QgsProcessingAlgorithm):
         )
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        for parameter in self.declaration.parameters():
-            for definition in definitions(parameter):
+        declared = self.declaration.parameters()
+        for parameter in declared:
+            for definition in definitions(parameter, declared):
                 self.addParameter(definition)
         for name, label in self.declaration.figures.items():
             self.addOutput(QgsProcessingOutputNumber(name.upper(), label))

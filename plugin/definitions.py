@@ -7,9 +7,15 @@ from typing import Any
 
 from qgis import core
 
-from ..algorithms.framework.parameters import SUFFIXES, Kind, Parameter
+from ..algorithms.framework.parameters import CLOUDS, SUFFIXES, TABLES, Kind, Parameter
 
-FOLDER_KEY = "INPUT_FOLDER"
+WIDGET_TYPE = "phytomass_fields"  # of our own list of fields, in the desktop
+
+
+def folder_key(parameter: Parameter) -> str | None:
+    """QGIS's widgets for a cloud or a file cannot browse to a folder, so that has a key of its own."""
+    is_cloud = parameter.kind in CLOUDS and parameter.key == "INPUT"
+    return f"{parameter.key}_FOLDER" if is_cloud or parameter.or_folder else None
 
 
 def _lenient(base: Any) -> Any:
@@ -27,6 +33,7 @@ def _lenient(base: Any) -> Any:
             twin = Lenient(*self._made_with[0], **self._made_with[1])
             twin.setFlags(self.flags())
             twin.setHelp(self.help())
+            twin.setMetadata(self.metadata())
             return twin
 
     return Lenient
@@ -38,6 +45,7 @@ _Features = _lenient(core.QgsProcessingParameterFeatureSource)
 _Layers = _lenient(core.QgsProcessingParameterMultipleLayers)
 _Enum = _lenient(core.QgsProcessingParameterEnum)
 _File = _lenient(core.QgsProcessingParameterFile)
+_Field = _lenient(core.QgsProcessingParameterField)
 _Crs = _lenient(core.QgsProcessingParameterCrs)
 _ANY_TABLE = core.QgsProcessing.SourceType.TypeVector
 _WITH_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
@@ -51,24 +59,46 @@ _DESTINATIONS = {
 }
 
 
-def definitions(parameter: Parameter) -> list[Any]:
-    definition = _output(parameter) if parameter.is_output else _input(parameter)
+def definitions(parameter: Parameter, all_declared: list[Parameter]) -> list[Any]:
+    if parameter.kind in (Kind.FIELD, Kind.FIELDS, Kind.DIMENSION):
+        definition = _field(parameter, all_declared)
+    else:
+        definition = _output(parameter) if parameter.is_output else _input(parameter)
     definition.setHelp(parameter.help)
     if parameter.advanced:
         definition.setFlags(
             definition.flags() | core.QgsProcessingParameterDefinition.Flag.FlagAdvanced
         )
-    if parameter.kind not in (Kind.CLOUD, Kind.SCAN) or parameter.key != "INPUT":
+    if not (key := folder_key(parameter)):
         return [definition]
-    # QGIS's widget for a cloud cannot browse to a folder.
     behaviour = core.QgsProcessingParameterFile.Behavior.Folder
-    folder = core.QgsProcessingParameterFile(
-        FOLDER_KEY, "Or a folder of them", behaviour, optional=True
-    )
+    folder = core.QgsProcessingParameterFile(key, "Or a folder of them", behaviour, optional=True)
     folder.setHelp(
-        "If chosen, it takes the place of the layer above. INPUT itself takes a folder's path too."
+        f"If chosen, it takes the place of the one above. {parameter.key} itself takes a folder's "
+        "path too."
     )
     return [definition, folder]
+
+
+def _field(parameter: Parameter, all_declared: list[Parameter]) -> Any:
+    key, label, optional = parameter.key, parameter.label, not parameter.required
+    if parameter.kind is Kind.DIMENSION:
+        sources = ["INPUT"]
+        definition = core.QgsProcessingParameterString(key, label, optional=optional)
+    else:
+        sources = [
+            each.key for each in all_declared if each.kind in TABLES and each.key != "CORNERS"
+        ]
+        definition = _Field(
+            key,
+            label,
+            None,
+            sources[0],
+            allowMultiple=parameter.kind is Kind.FIELDS,
+            optional=optional,
+        )
+    definition.setMetadata({"widget_wrapper": {"widget_type": WIDGET_TYPE, "sources": sources}})
+    return definition
 
 
 def _input(parameter: Parameter) -> Any:
@@ -110,7 +140,8 @@ def _input(parameter: Parameter) -> Any:
 def _output(parameter: Parameter) -> Any:
     usual = {
         "optional": not parameter.required,
-        "createByDefault": parameter.required or parameter.kind is Kind.NEW_REPORT,
+        "createByDefault": parameter.required
+        or (parameter.kind is Kind.NEW_REPORT and not parameter.lies_beside),
     }
     if parameter.kind in _DESTINATIONS:
         return _DESTINATIONS[parameter.kind](parameter.key, parameter.label, **usual)

@@ -13,7 +13,7 @@ from ..algorithms.registry import ALGORITHMS
 from ..version import __version__
 from .adapter import Adapter, icon_path
 from .launcher import PYTHON_SETTING
-from .shipped_model import ShippedModel
+from .shipped_model import TITLES, ShippedModel
 
 
 def extensions(kind: Kind) -> list[str]:
@@ -51,7 +51,8 @@ class Provider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for declaration in ALGORITHMS.values():
             self.addAlgorithm(Adapter(declaration))
-        self.addAlgorithm(ShippedModel())
+        for name in TITLES:
+            self.addAlgorithm(ShippedModel(name))
 
     def supportsNonFileBasedOutput(self) -> bool:
         return False
@@ -78,15 +79,28 @@ class Provider(QgsProcessingProvider):
 
 class Plugin:
     provider: Provider | None = None
+    _pickers: Any = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
             self.provider = Provider()
             QgsApplication.processingRegistry().addProvider(self.provider)
 
-    initGui = initProcessing
+    def initGui(self) -> None:
+        from qgis.gui import QgsGui
+
+        from .field_picker import FieldPickers
+
+        self.initProcessing()
+        self._pickers = FieldPickers()
+        QgsGui.processingGuiRegistry().addParameterWidgetFactory(self._pickers)
 
     def unload(self) -> None:
+        if self._pickers is not None:
+            from qgis.gui import QgsGui
+
+            QgsGui.processingGuiRegistry().removeParameterWidgetFactory(self._pickers)
+            self._pickers = None
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
             self.provider = None

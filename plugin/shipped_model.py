@@ -1,16 +1,24 @@
-"""The Processing model that comes with the plugin."""
+"""The Processing models that come with the plugin."""
 
 from pathlib import Path
 
 from qgis.core import QgsProcessingModelAlgorithm
 
-MODEL_FILE = Path(__file__).with_name("trial_to_biomass.model3")
+TITLES = {
+    "biomass": "From a trial's corners to its biomass",
+    "ranking": "From a trial's corners to its ranking",
+}
+
+
+def model_file(goal: str) -> Path:
+    return Path(__file__).with_name(f"trial_to_{goal}.model3")
 
 
 class ShippedModel(QgsProcessingModelAlgorithm):
-    def __init__(self) -> None:
+    def __init__(self, goal: str) -> None:
         super().__init__()
-        self.fromFile(str(MODEL_FILE))
+        self._title = TITLES[goal]
+        self.fromFile(str(model_file(goal)))
 
     def displayName(self) -> str:
-        return "From a trial's corners to its biomass"
+        return self._title

@@ -24,7 +24,7 @@ from qgis.core import (
 )
 
 from ..algorithms.framework.parameters import Kind, Parameter
-from .definitions import FOLDER_KEY
+from .definitions import folder_key
 
 EXPORT_KEY = "_export_row"  # the engine leaves out a key whose name begins with an underscore
 _LAYER_OUTPUTS = (Kind.NEW_LAYER, Kind.NEW_RASTER, Kind.NEW_CLOUD)
@@ -45,9 +45,10 @@ class Values:
     def of(self, parameters: list[Parameter]) -> dict[str, Any]:
         values = {parameter.name: self._value(parameter) for parameter in parameters}
         cloud = self._layer(self._raw("INPUT")) if "crs" in values else None
-        if "input" in values and self._raw(FOLDER_KEY):
-            values["input"] = self._raw(FOLDER_KEY)
-        elif cloud and cloud.crs().isValid() and cloud.crs() != cloud.dataProvider().crs():
+        folders = {p.name: self._raw(key) for p in parameters if (key := folder_key(p))}
+        values |= {name: folder for name, folder in folders.items() if folder}
+        cloud = None if folders.get("input") else cloud
+        if cloud and cloud.crs().isValid() and cloud.crs() != cloud.dataProvider().crs():
             values["crs"] = values["crs"] or _crs_text(cloud.crs())  # the user assigned it
         return values
 

@@ -12,8 +12,6 @@ from ..messages import listed
 from ..trials.season import Growth
 from .page import ACCENT, MUTED, Report, Sketch, new_figure
 
-USUAL_CURVES = ("agb", "agb_rel", "h_p95", "cover")
-
 
 def growth_report(growth: Growth, traits: Collection[str]) -> Report:
     report, (names, genotypes) = Report("Growth curves"), growth.of_plots("genotype")
@@ -63,7 +61,7 @@ def _overview(days: Array, values: Array, means: Array, label: str) -> Figure:
     axes.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3))
     axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
     axes.set(ylabel=label)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
 

@@ -1,5 +1,6 @@
 """The report of a trial's analysis: heritability, the field's maps and the genotypes' ranking."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..trials.spatial.estimates import OK, Estimates
 from ..trials.spatial.observations import TrialTable
 from .page import ACCENT, MUTED, Report, new_figure
 
-_MOST_SECTIONS, _MOST_RANKED = 6, 30
+_MOST_SECTIONS, _MOST_RANKED, _DATES_ACROSS = 6, 30, 11
 
 
 def trial_report(trials: TrialTable, analyses: Sequence[Analysis]) -> Report:
@@ -41,14 +42,20 @@ def _heritabilities(report: Report, analyses: Sequence[Analysis]) -> None:
             for each in own
             if each.estimates
         }
-        dated = {each.observed.date for each in own}
-        dates = sorted(dated, key=lambda day: (day is None, len(day or ""), day))
-        traits = dict.fromkeys(each.observed.trait for each in own)
-        report.table(
-            [f"Trait in {trial}" if trial else "Trait"]
-            + [day or ("No date" if len(dates) > 1 else "Heritability") for day in dates],
-            ([trait, *(values.get((trait, day)) for day in dates)] for trait in traits),
+        first, traits = (
+            f"Trait in {trial}" if trial else "Trait",
+            Counter(e.observed.trait for e in own),
         )
+        dates = dict.fromkeys(e.observed.date for e in own if traits[e.observed.trait] > 1)
+        days = sorted(dates, key=lambda day: (len(day or ""), day))
+        with_values = {trait for trait, _ in values}
+        series = [trait for trait in traits if traits[trait] > 1 and trait in with_values]
+        for start in range(0, len(days), _DATES_ACROSS):
+            some = days[start : start + _DATES_ACROSS]
+            rows = ([trait, *(values.get((trait, day)) for day in some)] for trait in series)
+            report.table([first, *(day or "No date" for day in some)], rows)
+        if single := [(trait, value) for (trait, _), value in values.items() if traits[trait] == 1]:
+            report.table([first, "Heritability"], single)
 
 
 def _section(report: Report, trials: TrialTable, analysis: Analysis, estimates: Estimates) -> None:
@@ -59,14 +66,15 @@ def _section(report: Report, trials: TrialTable, analysis: Analysis, estimates: 
         f"There are {len(used)} plots of {len(codes)} genotypes. Heritability is "
         f"{estimates.heritability:.2f}. "
         + ("" if estimates.status == OK else f"There is {estimates.status}. ")
-        + f"Plots that are crossed as outliers: {estimates.plots['outlier'].sum():.0f}. They are "
-        "kept in the analysis."
+        + ("Outliers are crossed, and kept in." if estimates.plots["outlier"].any() else "")
     )
     report.picture(_maps(trials, analysis, estimates), f"Maps of {title}")
     columns = estimates.genotypes
     order = np.argsort(columns["rank"])
     names = [trials.genotype_names[code] for code in codes]
-    report.picture(_ranking(names, order, estimates, analysis.observed.trait), f"Ranking by {title}")
+    report.picture(
+        _ranking(names, order, estimates, analysis.observed.trait), f"Ranking by {title}"
+    )
     raw_ranks = np.argsort(np.argsort(-columns["mean"])) + 1
     report.table(
         ["Genotype", "Rank", "BLUP", "Its error", "BLUE", "95% from", "to", "Plots", "Raw rank"],

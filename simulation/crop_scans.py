@@ -1,6 +1,6 @@
 """Scans of simulated cereal plots and trials, from a buggy or a drone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -89,15 +89,21 @@ def scan_trial(
     alleys: tuple[float, float] = (0.5, 0.8),
     weeds: Crop | None = None,
     soil_step: float = 0.25,
+    sown: Sequence[Crop] = (),
 ) -> Iterator[SimulatedPlot]:
     """Rows and columns of plots, each of its own variety, sown densely or thinly.
 
+    `sown` gives each plot's crop instead, row by row.
     `weeds` grow everywhere, and have no mass. The soil is a mesh with sides of `soil_step` metres.
     """
     plot, pitch = np.array(size), np.add(size, alleys)
     for row, column in np.ndindex(shape):
         centre = (np.array([column, row]) + 0.5) * pitch
-        own = variety(replace(crop, plants=crop.plants * rng.choice([1, 0.2])), rng)
+        own = (
+            sown[row * shape[1] + column]
+            if sown
+            else variety(replace(crop, plants=crop.plants * rng.choice([1, 0.2])), rng)
+        )
         triangles, grams = grow_canopy(own, plot, rng)
         if weeds:
             wild = grow_canopy(weeds, pitch, rng)[0]

@@ -11,7 +11,7 @@ from qgis import core
 from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QFont
 
-from phytomass.plugin.styles import POINT_CLASSES, apply_style
+from phytomass.plugin.styles import POINT_CLASSES, apply_style, name_band
 
 
 def process(algorithm: str, **values: object) -> None:
@@ -46,6 +46,14 @@ def run_jobs(folder: Path) -> None:
         RASTER=folder / "biomass.tif",
         OUTPUT=folder / "biomass.gpkg",
     )
+    process(
+        "analysetrial",
+        INPUT=folder / "biomass.gpkg",
+        TRAITS="agb,h_p95",
+        FACTORS="sowing",
+        REPORT=folder / "ranking.html",
+        OUTPUT=folder / "ranking.csv",
+    )
     process("leafwood", INPUT=folder / "tree.laz", OUTPUT=folder / "leafwood.copc.laz")
     process(
         "treemass",
@@ -73,7 +81,8 @@ def make_project(folder: Path) -> None:
         apply_style(layer, style)
         project.addMapLayer(layer)
     for hidden in ("height", "mass"):
-        project.layerTreeRoot().findLayer(layers[hidden]).setItemVisibilityChecked(False)
+        name_band(node := project.layerTreeRoot().findLayer(layers[hidden]))
+        node.setItemVisibilityChecked(False)
     plots = layers["agb"]
     project.setCrs(plots.crs())
     project.viewSettings().setDefaultViewExtent(
@@ -98,7 +107,9 @@ def draw_map(
     view.zoomToExtent(extent)
     legend.setAutoUpdateModel(False)
     legend.model().rootGroup().clear()
-    legend.model().rootGroup().addLayer(layers[0])
+    node = legend.model().rootGroup().addLayer(layers[0])
+    if isinstance(layers[0], core.QgsRasterLayer):
+        name_band(node)
     for part in (core.QgsLegendStyle.Style.Subgroup, core.QgsLegendStyle.Style.SymbolLabel):
         legend.rstyle(part).setTextFormat(core.QgsTextFormat.fromQFont(QFont("DejaVu Sans", 11)))
     legend.setBackgroundEnabled(False)

@@ -17,7 +17,7 @@ python -c 'import phytomass; phytomass.plottraits(input="a.laz", plots="p.gpkg",
 Each gives back its outputs' paths and its figures: as a dict in Python, and as JSON with `--json`.
 [From Python](python.md), inputs and outputs may also be in memory. The command exits with 1 on an
 error, 2 on bad usage and 130 when it is cancelled. In a QGIS dialog, `INPUT_FOLDER` picks a folder
-for `INPUT`.
+for `INPUT`, and `MODEL_FOLDER` one for `MODEL`.
 """
 
 

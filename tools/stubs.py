@@ -37,6 +37,7 @@ _TYPES = {
     Kind.MODEL: "_Path | ModelFile",
     Kind.FIELD: "str",
     Kind.FIELDS: "str | Sequence[str]",
+    Kind.DIMENSION: "str",
     Kind.TEXT: "str",
     Kind.CRS: "str | int | CRS",
     Kind.NUMBER: "float",

@@ -39,14 +39,18 @@ def holds_numbers(table: Layer, field: str) -> bool:
     column = table.column(field).drop_null()
     some = [text_of(cell) for cell in column[:: len(column) // 200 + 1].to_pylist()]
     some = [text for text in some if text.lower() not in _MISSING]
-    return 2 * sum(bool(re.fullmatch(r"[-+\u2212]?[\d.,'\s]+(e[-+]?\d+)?", t)) for t in some) > len(some)
+    return 2 * sum(bool(re.fullmatch(r"[-+\u2212]?[\d.,'\s]+(e[-+]?\d+)?", t)) for t in some) > len(
+        some
+    )
 
 
 def numbers(table: Layer, field: str) -> Array:
     """A field as numbers, NaN where missing. The decimal mark is told from the whole column."""
     column, metadata = table.column(field), table.fields.schema.metadata or {}
     has_semicolons = metadata.get(b"delimiter") == b";"
-    if not (has_semicolons or pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type)):
+    if not (
+        has_semicolons or pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type)
+    ):
         with suppress(pa.ArrowException):  # most columns are plain, and this is far faster
             plain = column.cast(pa.float64()).to_numpy()
             if not np.isinf(plain).any():

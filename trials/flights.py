@@ -8,7 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from ..lidar.frame import file_crs
-from ..lidar.io.sources import CloudList, Member, Source, is_collection, members_of, names_of, open_file
+from ..lidar.io.sources import (
+    CloudList,
+    Member,
+    Source,
+    is_collection,
+    members_of,
+    names_of,
+    open_file,
+)
 from ..messages import PhytomassError, listed
 from .dates import date_in, dates_of
 
@@ -45,9 +53,13 @@ def dated_flights(
 def dated_files(folder: Path, suffix: str, days: Sequence[date | None]) -> dict[date | None, Path]:
     """The folder's one file for each of the `days`."""
     if None in days:
-        raise PhytomassError(f"{folder} is a folder, which needs a folder of dated flights as INPUT.")
+        raise PhytomassError(
+            f"{folder} is a folder, which needs a folder of dated flights as INPUT."
+        )
     files = [each for each in sorted(folder.glob(f"[!.]*{suffix}")) if date_in(each.name) in days]
-    found: dict[date | None, Path] = dict(zip(dates_of([f.name for f in files], None), files, strict=True))
+    found: dict[date | None, Path] = dict(
+        zip(dates_of([f.name for f in files], None), files, strict=True)
+    )
     if lacking := [day for day in days if day not in found]:
         raise PhytomassError(
             f"{folder.name} has no {suffix} file with the date {listed(lacking)} in its name. Give "
@@ -73,7 +85,11 @@ def _parts(source: Source, besides: Sequence[Path]) -> list[tuple[str, list[Memb
 def _dated_folders(source: Source, besides: Sequence[Path]) -> list[Path]:
     others = {path.resolve() for path in besides}
     found = sorted(source.glob("[!.]*/")) if isinstance(source, Path) else []
-    return [each for each in found if each.is_dir() and date_in(each.name) and each.resolve() not in others]
+    return [
+        each
+        for each in found
+        if each.is_dir() and date_in(each.name) and each.resolve() not in others
+    ]
 
 
 def _repeat(flights: list[list[Member]]) -> bool:

@@ -73,7 +73,9 @@ def _best_shapes(days: Array, heights: Array, weights: Array) -> tuple[Array, Ar
         gap = np.interp(middle, days[:-1] + gaps / 2, gaps)
         return middle, log_rate.clip(np.log(1 / span), np.log(4.4 / gap))
 
-    grid = np.meshgrid(days[0] + span * np.linspace(-0.2, 1.2, 43), np.log(np.geomspace(2, 60, 12) / span))
+    grid = np.meshgrid(
+        days[0] + span * np.linspace(-0.2, 1.2, 43), np.log(np.geomspace(2, 60, 12) / span)
+    )
     middles, log_rates = bounded(*(each.ravel() for each in grid))
     shapes = _logistic(days[:, None], middles, np.exp(log_rates))
     best = np.concatenate(

@@ -31,6 +31,7 @@ class GridPlan:
     start: int  # the corner of the first plot, from 1
     order: str
     first: int  # its number
+    step: int | None  # from the first number of one range, or row, to that of the next
     plot_map: Path | None  # a sheet of ids, in place of the numbers
 
 
@@ -52,7 +53,11 @@ def lay_out(
     turns_back, by_row = plan.order.startswith("serpentine"), plan.order.endswith("by-row")
     place = numbering(shape, serpentine=turns_back, by_row=by_row).ravel()
     ranges, rows = np.indices(shape).reshape(2, -1) + 1
-    ids = _plot_map(plan.plot_map, shape) if plan.plot_map else place + plan.first
+    in_line = shape[0] if by_row else shape[1]
+    if (step := plan.step or in_line) < in_line:
+        raise PhytomassError(f"STEP is {step}, too few numbers for a line of {in_line} plots.")
+    numbers = plan.first + place // in_line * step + place % in_line
+    ids = _plot_map(plan.plot_map, shape) if plan.plot_map else numbers
     on_map = frame.to_map(grid.reshape(-1, 2), crs)
     if scan:
         on_map, snapping = _snapped(scan, progress, on_map, crs, shape)

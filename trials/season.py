@@ -157,12 +157,20 @@ def _joined(parts: list[pa.Table], plots: Integers) -> pa.Table:
     for name in dict.fromkeys(name for part in parts for name in part.column_names):
         kinds = {part[name].type for part in parts if name in part.column_names}
         kind = kinds.pop() if len(kinds) == 1 else pa.string()
-        own = [p[name].cast(kind) if name in p.column_names else pa.nulls(len(p), kind) for p in parts]
-        column = pa.chunked_array([c for each in own for c in getattr(each, "chunks", [each])], kind)
+        own = [
+            p[name].cast(kind) if name in p.column_names else pa.nulls(len(p), kind) for p in parts
+        ]
+        column = pa.chunked_array(
+            [c for each in own for c in getattr(each, "chunks", [each])], kind
+        )
         if column.null_count and name != "status":
             known, donors = np.flatnonzero(column.is_valid()), np.full(plots.max() + 1, -1)
             donors[plots[known[::-1]]] = known[::-1]
-            rows = np.where(np.asarray(column.is_valid()) | (donors[plots] < 0), np.arange(len(plots)), donors[plots])
+            rows = np.where(
+                np.asarray(column.is_valid()) | (donors[plots] < 0),
+                np.arange(len(plots)),
+                donors[plots],
+            )
             column = column.take(rows)
         columns[name] = column
     return pa.table(columns)

@@ -69,7 +69,9 @@ def long_table(growth: Growth) -> Layer:
         ours["model"] = coded([model or None for model in models], traits)
     names = [name for name in design.fields.column_names if name.lower() != "status"]
     fields = pa.table({name: _compact(design.fields[name]).take(records) for name in names})
-    table = Layer("season", fields, np.broadcast_to(np.array(None), len(records))).with_columns(ours)
+    table = Layer("season", fields, np.broadcast_to(np.array(None), len(records))).with_columns(
+        ours
+    )
     rest = table.fields.column_names[4 : -len(ours)]
     return replace(table, fields=table.fields.select([*names[:4], *ours, *rest]))
 
@@ -82,7 +84,9 @@ def _compact(column: pa.ChunkedArray) -> pa.Array:
 def _daily_statuses(growth: Growth) -> tuple[list[str], Integers]:
     """Their names, which start with CAUSES, and a code for each plot and date."""
     design = growth.design
-    own, codes = levels(design, "status") if design.find("status") else ([], np.full(len(design), -1))
+    own, codes = (
+        levels(design, "status") if design.find("status") else ([], np.full(len(design), -1))
+    )
     names = [*CAUSES, "not in this date's result", *own]
     codes = np.array([*map(names.index, own), 0], np.int32)[codes[growth.records]]
     return names, np.where(growth.is_present, codes, len(CAUSES))
@@ -99,7 +103,10 @@ def _statuses(growth: Growth, series: Sequence[_Series]) -> pa.Array:
 
 def wide_table(growth: Growth) -> Layer:
     """A row for each plot, and a column for each trait and date."""
-    order = {trait: place for place, trait in enumerate(dict.fromkeys(s.trait for s in _all_series(growth)))}
+    order = {
+        trait: place
+        for place, trait in enumerate(dict.fromkeys(s.trait for s in _all_series(growth)))
+    }
     columns = {
         each.trait + (f"_{growth.days[each.day]}" if each.causes is None else ""): each.values
         for each in sorted(_all_series(growth), key=lambda each: order[each.trait])
@@ -130,7 +137,9 @@ def breedbase_table(growth: Growth, pairs: str | None) -> Layer:
     if len(set(terms.values())) < len(terms):
         raise PhytomassError("ONTOLOGY gives two traits the same term.")
     if not terms:
-        log.warning("Breedbase needs its own name for each trait. Set ONTOLOGY, or edit the header.")
+        log.warning(
+            "Breedbase needs its own name for each trait. Set ONTOLOGY, or edit the header."
+        )
         terms = {trait: trait for trait in known}
     cells = {term: np.full((count, len(growth.days)), None) for term in terms.values()}
     for each in (each for each in series if each.trait in terms):

@@ -57,7 +57,9 @@ class Flights:
         for done, (day, source) in enumerate(self.sources.items()):
             measurer, (sides, ends) = settings_on(day)
             try:
-                plots = plot_set(replace(job, buffer=sides, buffer_ends=ends), self.run, source, polygons)
+                plots = plot_set(
+                    replace(job, buffer=sides, buffer_ends=ends), self.run, source, polygons
+                )
                 plots = plots.displaced(shifts[done + 1], shifts[0])
                 measured = plots.measure(
                     replace(measurer, adds_stand=True), part(progress, *steps[done : done + 2])
@@ -88,7 +90,12 @@ class Flights:
             if np.isnan(east):
                 log.info("No other flight is enough like %s to check its place.", name)
             elif east or north:
-                log.info("A shift of %+.2f m east and %+.2f m north is taken out of %s.", east, north, name)
+                log.info(
+                    "A shift of %+.2f m east and %+.2f m north is taken out of %s.",
+                    east,
+                    north,
+                    name,
+                )
         return np.nan_to_num(shifts)
 
     def stacked(self, layer: Layer, columns: list[dict[str, object]]) -> Layer:

@@ -269,7 +269,7 @@ class ReadsDesigns(Algorithm):
 @dataclass(frozen=True)
 class ReadsLabels(ReadsClouds):
     label_field: str | None = declare(
-        Kind.TEXT,
+        Kind.DIMENSION,
         "Label dimension",
         "The dimension that holds the labels. By default it is `label`, `scalar_label` or the "
         "fourth column of a text file with no header. A pair of files such as oak_leaf.txt and "

@@ -29,6 +29,7 @@ class Kind(Enum):
     MODEL = "model file"
     FIELD = "field"
     FIELDS = "list of fields"
+    DIMENSION = "dimension of the cloud"
     TEXT = "text"
     CRS = "CRS"
     NUMBER = "number"
@@ -109,9 +110,7 @@ class Parameter:
             return self._parse_one(value)
         items = value if isinstance(value, (list, tuple)) else [value]
         if self.kind is not Kind.LAYERS:
-            items = [
-                part.strip() for item in items for part in str(item).replace(";", ",").split(",")
-            ]
+            items = split_list(items)
         return tuple(self._parse_one(item) for item in items)
 
     def _parse_one(self, value: Any) -> Any:
@@ -163,6 +162,12 @@ class Parameter:
                 f"{self.key} is {value!r}; it must be a {self.kind.value} from {low:g} to {high:g}."
             )
         return int(number) if self.kind is Kind.INTEGER else number
+
+
+def split_list(value: Any) -> list[str]:
+    """The parts of a text, or of each in a list, between commas or semicolons."""
+    items = value if isinstance(value, (list, tuple)) else [value]
+    return [part.strip() for item in items for part in str(item).replace(";", ",").split(",")]
 
 
 def paths_in(values: Iterable[Any]) -> list[Path]:

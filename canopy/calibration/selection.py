@@ -15,7 +15,11 @@ def choose_cuts(plots: list[MeasuredPlot], count: int) -> Integers:
     """The places of the plots to cut, the most useful first. The plots must have their predictors."""
     # A plot with no crop is the oddest of all, but there is nothing on it to cut.
     heights = value_table(plots, ["h_canopy"])[:, 0]
-    least = _BARE_SHARE * np.nanpercentile(np.r_[heights, 0], 90) * (not any(p.is_forest for p in plots))
+    least = (
+        _BARE_SHARE
+        * np.nanpercentile(np.r_[heights, 0], 90)
+        * (not any(p.is_forest for p in plots))
+    )
     plots = [
         replace(plot, status="no crop") if plot.values.get("missing") or height < least else plot
         for plot, height in zip(plots, heights, strict=True)

@@ -18,7 +18,9 @@ def write_csv(fields: pa.Table, path: Path) -> None:
     columns = [_writable(column) for column in fields.columns]
     texts = (each.dictionary.drop_null() for each in columns if pa.types.is_dictionary(each.type))
     has_marks = any(_NEEDS_QUOTES.search("".join(each.to_pylist())) for each in texts)
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if has_marks else "none")
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, quoting_style="needed" if has_marks else "none"
+    )
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(map(as_text, fields.column_names))
     with path.open("wb") as stream:

@@ -58,7 +58,9 @@ def design_equations(
         raise Unsupported(
             f"{count} plots of {lines} genotypes leave too few repeats to estimate the error"
         )
-    if lost and (not factors or Equations(trial_terms(columns, rows, [], (2, 2)), genotypes).contrasts_lost()):
+    if lost and (
+        not factors or Equations(trial_terms(columns, rows, [], (2, 2)), genotypes).contrasts_lost()
+    ):
         raise Unsupported(
             "the repeats of each genotype lie in one row or column, so genotypes cannot be told "
             "from the field's trend"

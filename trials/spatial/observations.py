@@ -19,7 +19,7 @@ from ..positions import counted, grid_positions
 
 _REPLICATES, _BLOCKS = r"(?i)rep(licate|lication)?(_number)?", r"(?i)(i|sub)?bl(oc)?k(_number)?"
 _NO_TRAIT = re.compile(
-    r"(?i)(f|object)?id|(.*[\W_])?(id|no|nr|number|row|col|column|range|date|year|code)(_\d+)?|x|y|"
+    r"(?i)(f|object)?id(_1)?|(.*[\W_])?(id|no|nr|number|row|col|column|range|date|year|code)(_\d+)?|x|y|"
     r"rep(licate|lication)?|(i|sub)?bl(oc)?k|check|is_a_control|lo|hi|model|lat(itude)?|"
     r"lon(gitude)?|easting|northing|treatment|trt|site|loc(ation)?|env|tier|pass|bed|set"
 )
@@ -155,7 +155,7 @@ class TrialTable:
         return list(map(str, rising)), np.r_[ranks, -1][codes]
 
     def usual_traits(self, ours: Sequence[str], not_traits: Collection[str]) -> list[str]:
-        """The traits of a long table, `ours` in their order, and then any other field of numbers."""
+        """`ours` in their order, the others of a long table, and then any other field of numbers."""
         table, taken = self.table, {*self._design_fields, *not_traits, *ours}
         taken |= {"value"} if self.is_long else set()
         fields = [name for name in ours if table.find(name)] + [
@@ -163,7 +163,14 @@ class TrialTable:
             for name in table.fields.column_names
             if name.lower() not in taken and not _NO_TRAIT.fullmatch(name)
         ]
-        traits = [*self._traits[0], *(name for name in fields if holds_numbers(table, name))]
+        names, codes = self._traits
+        listed_first = [
+            names[code]
+            for code in codes[np.sort(np.unique(codes, return_index=True)[1])]
+            if code >= 0
+        ]
+        traits = [name for name in ours if name in names] + listed_first
+        traits += [name for name in fields if holds_numbers(table, name)]
         if not traits:
             raise PhytomassError(f"{table.name} has no field of numbers to analyse. Set TRAITS.")
         return list(dict.fromkeys(traits))
@@ -201,7 +208,9 @@ class TrialTable:
         days, records = self._dates[1], np.arange(len(values))
         if self.is_long:
             records = records[self.is_placed]
-            records = records[np.unique(_combined(self._places, days)[records], return_index=True)[1]]
+            records = records[
+                np.unique(_combined(self._places, days)[records], return_index=True)[1]
+            ]
         if days.max() < 1:
             return np.sort(records), True
         placed = records[self.is_placed[records]]
@@ -251,4 +260,6 @@ def _warn_of_near_names(names: Sequence[str]) -> None:
     plain = ["".join(name.casefold().split()) for name in names]
     counts = Counter(plain)
     if near := [name for name, key in zip(names, plain, strict=True) if counts[key] > 1]:
-        log.warning("These differ only in case or spaces, and count as different: %s.", listed(near))
+        log.warning(
+            "These differ only in case or spaces, and count as different: %s.", listed(near)
+        )

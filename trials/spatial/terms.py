@@ -102,7 +102,9 @@ def trial_terms(
 
 def _centred(positions: Array) -> Array:
     """From -1 to 1."""
-    return np.asarray((2 * positions - positions.min() - positions.max()) / (np.ptp(positions) or 1))
+    return np.asarray(
+        (2 * positions - positions.min() - positions.max()) / (np.ptp(positions) or 1)
+    )
 
 
 def _without_aliases(fixed: Any) -> Term:
