@@ -49,9 +49,10 @@ def sampledata(
 ) -> dict[str, Any]:
     """Writes a simulated wheat trial, tree and stand, to try the other algorithms on.
 
-    `trial.laz` is a drone's scan. `plots.gpkg` has each plot's true mass in `true_agb`, and in
-    `cut_agb` a measured one for two plots in three; `cuts.csv` holds the same cuts as a field
-    book. `corners.gpkg` has the trial's corners. `tree.laz` is a terrestrial scan with the true
+    `trial.laz` is a drone's scan of lines in three replicates, and `flights` has sparser ones
+    of five dates. `plots.gpkg` has each plot's true mass in `true_agb`, and in `cut_agb` a
+    measured one for two plots in three; `cuts.csv` holds the same cuts as a field book.
+    `corners.gpkg` has the trial's corners. `tree.laz` is a terrestrial scan with the true
     `label`, and `stand.laz` one of six trees with their `true_tree` as well.
 
     Keys:
@@ -74,13 +75,14 @@ def plotgrid(
     row_alley: float = 0.0,
     start: int = 1,
     order: Literal["serpentine", "straight", "serpentine-by-row", "straight-by-row"] = "serpentine",
+    step: int | None = None,
     table: _Table | None = None,
     input: _Cloud | None = None,
     coordinates: str | None = None,
     crs: str | int | CRS | None = None,
     length: float | None = None,
     width: float | None = None,
-    first: int = 1,
+    first: int | None = None,
     plot_map: _Path | None = None,
     id_field: str | None = None,
     output: _Path | None = None,
@@ -106,6 +108,9 @@ def plotgrid(
             Serpentine turns back at each end, and straight starts again from the same side.
             Choices: serpentine, straight, serpentine-by-row, straight-by-row. Default:
             serpentine.
+        step: Numbers for each range. With 100, the first range is 101, 102 and so on, and the
+            second starts at 201. If the numbers run by row, it is the same for rows. By default
+            they run on without a break.
         table: Field book. If it gives each plot's position, it is joined by that, and its own
             plot numbers become the ids. Otherwise it is joined by ID_FIELD.
         input: Scan to snap to. A scan in which the plots stand above the alleys.
@@ -115,8 +120,8 @@ def plotgrid(
         length: Plot length (m). If you give this, the alley between ranges is worked out from
             it.
         width: Plot width (m). If you give this, the alley between rows is worked out from it.
-        first: First plot's number. The number that the count starts from, such as 101. Default:
-            1.
+        first: First plot's number. The number that the count starts from, such as 1001. By
+            default it is 1, or one more than STEP.
         plot_map: Plot map. A spreadsheet of the plots' ids, laid out like the field. Each line
             is a range, and the first cell is the plot at START.
         id_field: Plot id. The column of TABLE that holds the plots' numbers or the map's ids.
@@ -247,17 +252,20 @@ def plottraits(
     radius: float | None = None,
     min_coverage: float = 0.8,
     scheduler: str | None = None,
+    dates: str | Sequence[str | date] | None = None,
     voxel: float | None = None,
     cutoff: float | None = None,
     extinction: float = 1.0,
     output: _Path | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
-    """Measures the canopy of each plot: heights, cover, volume and the indices 3DVI and 3DPI.
+    """Measures the canopy of each plot: heights, cover, volume, 3DVI, 3DPI, lodging and gaps.
 
     Each input plot gets one row, in order, with its own fields. A plot that cannot be measured
     gets NULL, and the reason in `status`. Lengths are metres above the terrain. A surface model
     has no returns under the canopy, so its `gaps`, 3DVI and 3DPI are NULL.
+
+    A folder of flights with dates in their names gives a row for each plot and `date`.
 
     Keys:
         input: Point cloud or surface model. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX,
@@ -278,8 +286,9 @@ def plottraits(
             stations or flight strips. Default: false.
         buffer_ends: Border at the plots' ends (m). How much to shrink each plot at its two
             short sides, if that is to differ from BUFFER.
-        align: Align the terrain to the scan. Measure TERRAIN's offset from the scan on bare
-            soil, and take it out. Default: true.
+        align: Align the terrain and the flights. Measure TERRAIN's offset from the scan on bare
+            soil, and take it out. Line a folder's flights up across the ground too. Default:
+            true.
         canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
             cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
             crop, forest. Default: auto.
@@ -289,6 +298,8 @@ def plottraits(
             and the status 'partly scanned'. Default: 0.8.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
             tiles or plots.
+        dates: Dates of the flights. A date for each file of INPUT, in the order of their names,
+            such as 2026-08-01,2026-09-15. It is not needed if their names hold the dates.
         voxel: Voxel size (m). The size of the cubes that the 3D voxel index (3DVI) counts. By
             default it is 0.13 for crops and 1 for forest.
         cutoff: Least canopy height (m). Lower returns do not count as canopy in `cover`, 3DVI
@@ -305,34 +316,104 @@ def plottraits(
 def season(
     *,
     input: Sequence[_Table],
-    dates: str | Sequence[str | date] | None = None,
-    id_field: str | None = None,
+    table: _Table | None = None,
     genotype_field: str | None = None,
+    layout: Literal["long", "wide", "breedbase"] = "long",
+    id_field: str | None = None,
+    dates: str | Sequence[str | date] | None = None,
     traits: str | Sequence[str] | None = None,
+    ontology: str | None = None,
     output: _Path | None = None,
     report: _Path | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
-    """Stacks several dates' results into one long table for mixed-model tools, with growth rates.
+    """Stacks several dates' results into one table, with growth rates and each plot's growth
+    curve.
 
-    Its columns are plot, row, column, genotype, date, trait and value. A trait's change for
-    each day since the date before is a trait too, such as `agb_rate`.
+    The long table's columns are plot, row, column, genotype, date, trait and value, then the
+    status, the interval of a mass and the design's other fields. A trait's change for each day
+    since the date before is a trait too, such as `agb_rate`. With four dates or more, so are
+    the parameters of its curve: `agb_peak_rate`, `agb_peak_day`, `agb_final` and `agb_auc`.
 
     Keys:
-        input: Results. The outputs of `plottraits` or `biomass`, one for each date.
-        dates: Dates. A date for each input, in the same order, such as 2026-08-01,2026-09-15.
-            By default they are read from the files' names.
-        id_field: Plot id. The field that identifies a plot on every date. By default it is
-            `plot`, `plot_id` or `id`.
+        input: Results. The outputs of `plottraits` or `biomass`: one for a folder of flights,
+            or one for each date.
+        table: Field book. A table or a layer to join by plot id, if the genotypes, positions or
+            polygons are there.
         genotype_field: Genotype. By default it is a field named `genotype`, `variety`,
             `germplasm`, `accession_name` or the like.
-        traits: Traits. The fields to stack. By default they are all the traits and masses that
-            Phytomass wrote.
-        output: Season. A table with a row for each plot, date and trait.
-        report: Growth curves. A report that draws the growth of each plot and each genotype.
+        layout: Layout. long has a row for each plot, date and trait, and wide a column for each
+            date and trait. breedbase is its simple upload form, with timestamps. Choices: long,
+            wide, breedbase. Default: long.
+        id_field: Plot id. The field that identifies a plot in every input. By default it is
+            `plot`, `plot_id` or `id`.
+        dates: Dates. A date for each input, in the same order, such as 2026-08-01,2026-09-15.
+            By default they are read from the field `date`, or from the files' names.
+        traits: Traits. The fields to stack and fit curves to. By default all that Phytomass
+            wrote are stacked, and mass, height and cover get curves.
+        ontology: Breedbase's names for the traits. Pairs with semicolons between them, such as
+            h_p95=plant height|CO_321:0000020. Only these traits are then written.
+        output: Season. The table, as CSV, XLSX or GeoPackage.
+        report: Growth curves. A report that draws the growth of each genotype.
 
     Returns a dict of:
         output: Its path or, if none was given, the result itself.
+    """
+
+def analysetrial(
+    *,
+    input: _Table,
+    table: _Table | None = None,
+    genotype_field: str | None = None,
+    traits: str | Sequence[str] | None = None,
+    factors: str | Sequence[str] | None = None,
+    id_field: str | None = None,
+    row_field: str | None = None,
+    column_field: str | None = None,
+    trial_field: str | None = None,
+    segments: float | str | Sequence[float] | None = None,
+    output: _Path | None = None,
+    corrected: _Path | None = None,
+    report: _Path | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> dict[str, Any]:
+    """Ranks a trial's genotypes with the field's trend taken out, and gives each trait's
+    heritability.
+
+    It fits the model of R's SpATS: a smooth surface, random rows and columns, and your design
+    factors. Genotype is random for the BLUPs and the heritability, and fixed for the BLUEs.
+    Every trial, date and trait is analysed by itself. Rank 1 is the highest BLUP.
+
+    Keys:
+        input: Plots with their traits. The output of `plottraits`, `biomass` or `season`, or a
+            field book with a row for each plot.
+        table: Field book. A table or a layer to join by plot id, if the genotypes, positions or
+            polygons are there.
+        genotype_field: Genotype. By default it is a field named `genotype`, `variety`,
+            `germplasm`, `accession_name` or the like.
+        traits: Traits. The fields to analyse, or the traits of a season's table. By default
+            they are all the traits that Phytomass wrote, and any other measurement.
+        factors: Design factors. Fields such as replicate, block or treatment, each fitted as a
+            fixed effect. Blocks count within replicates.
+        id_field: Plot id. The field that identifies a plot in every input. By default it is
+            `plot`, `plot_id` or `id`.
+        row_field: Row. By default it is `row`. Plots with no row and column are placed by their
+            polygons.
+        column_field: Column. By default it is `column`, `col` or `range`.
+        trial_field: Trial. Plots with different values of this field are analysed apart. By
+            default it is `trial`, `trial_name`, `experiment` or the like.
+        segments: Segments of the surface. Two even numbers: across the columns, and along the
+            rows. By default there is one for about every two columns or rows, and at most 50.
+        output: Genotypes. A row for each trial, date, trait and genotype, with its BLUE, BLUP
+            and rank.
+        corrected: Corrected plots. Each plot's trend, residual, corrected value and outlier
+            flag, for each date and trait. Plots with no polygons are drawn as squares.
+        report: Report. The heritabilities, maps of the field, and the rankings.
+
+    Returns a dict of:
+        output: Its path or, if none was given, the result itself.
+        heritability: Heritability of the first trait, on its last date.
+        residual_variance: Residual variance of the same.
     """
 
 def choosecuts(
@@ -526,6 +607,7 @@ def biomass(
     radius: float | None = None,
     min_coverage: float = 0.8,
     scheduler: str | None = None,
+    dates: str | Sequence[str | date] | None = None,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
     output: _Path | None = None,
     raster: _Path | None = None,
@@ -537,6 +619,8 @@ def biomass(
     plots like those it was fitted to. A much larger polygon is predicted in cells of their
     size. With no model, the bundled BioNet, which has seen only simulated crops, fills
     `agb_rel`: an index on which a dense wheat crop at flowering is 100.
+
+    A folder of flights with dates in their names gives a row for each plot and `date`.
 
     Keys:
         input: Point cloud or surface model. LAS, LAZ, COPC, EPT, VPC, E57, PLY, PCD, PTS, PTX,
@@ -551,6 +635,8 @@ def biomass(
             class2 trusts class 2, and find ignores it. zero says that Z is already height.
             Choices: auto, class2, find, zero. Default: auto.
         model: Model. A model from `trainbiomass`. Without one you get an index, but no mass.
+            For a folder of flights, it may be a folder of models with the same dates in their
+            names.
         crs: Cloud CRS. Set this if the cloud states no CRS, or a wrong one.
         units: Cloud units. The unit of the cloud's coordinates. By default it is that of its
             CRS, or metres if it has none. Choices: m, cm, mm, ft, us-ft.
@@ -558,8 +644,9 @@ def biomass(
             stations or flight strips. Default: false.
         buffer_ends: Border at the plots' ends (m). How much to shrink each plot at its two
             short sides, if that is to differ from BUFFER.
-        align: Align the terrain to the scan. Measure TERRAIN's offset from the scan on bare
-            soil, and take it out. Default: true.
+        align: Align the terrain and the flights. Measure TERRAIN's offset from the scan on bare
+            soil, and take it out. Line a folder's flights up across the ground too. Default:
+            true.
         canopy: Canopy. Crops and forest are measured with different sizes of pixel, voxel and
             cut-off. With auto, a plot is forest if its `h_p95` is over 5 m. Choices: auto,
             crop, forest. Default: auto.
@@ -569,6 +656,8 @@ def biomass(
             and the status 'partly scanned'. Default: 0.8.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
             tiles or plots.
+        dates: Dates of the flights. A date for each file of INPUT, in the order of their names,
+            such as 2026-08-01,2026-09-15. It is not needed if their names hold the dates.
         device: Device. Where the network runs; auto takes a CUDA GPU if there is one. Choices:
             auto, cpu, cuda, mps. Default: auto.
         output: Biomass. The plots with their traits and biomass.

@@ -5,11 +5,11 @@ import logging
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter
 from timing import INTERFACES, SHARED, WORK, command_for, timed
 
 import phytomass
 
+TREND, LINES = 1.5, 0.3  # standard deviations, where that of the residuals is 1
 SEGMENTS = {
     "gilmour.serpentine": ("6,10", 0.760, 2151),
     "stroup.nin": ("10,4", 0.350, 16.43),
@@ -47,20 +47,38 @@ def layout(design: str, shape: tuple[int, int], rng: np.random.Generator) -> pd.
     return plots[(rng.random(count) > 0.15) & (rows != 7)] if "gaps" in design else plots
 
 
-def grow(plots: pd.DataFrame, spread: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def kernel(positions: np.ndarray, reach: float) -> np.ndarray:
+    return np.exp(-((np.subtract.outer(positions, positions) / reach) ** 2))
+
+
+def grow(
+    plots: pd.DataFrame, spread: float, reach: float, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
     """The values, and each genotype's true mean over the field. The trend is no spline."""
     rows, columns = plots.row.to_numpy(), plots.col.to_numpy()
-    noise = rng.normal(size=(rows.max() + 1, columns.max() + 1))
-    surface = gaussian_filter(noise, rng.uniform(2.5, 6))[rows, columns]
-    field = 1.5 * surface / surface.std() + 0.3 * rng.normal(size=rows.max() + 1)[rows]
-    field += 0.3 * rng.normal(size=columns.max() + 1)[columns]
+    along, across = (
+        np.linalg.cholesky(kernel(np.arange(n), reach) + 1e-9 * np.eye(n))
+        for n in (rows.max() + 1, columns.max() + 1)
+    )
+    field = TREND * (along @ rng.normal(size=(len(along), len(across))) @ across.T)[rows, columns]
+    field += LINES * (rng.normal(size=len(along))[rows] + rng.normal(size=len(across))[columns])
     genetic = spread * rng.normal(size=plots.genotype.max() + 1)
     values = 20 + genetic[plots.genotype] + field + rng.normal(size=len(plots))
     return values, 20 + genetic + field.mean()
 
 
+def true_heritability(plots: pd.DataFrame, spread: float, reach: float) -> float:
+    """The generalised heritability at the simulation's own covariances, from dense matrices."""
+    rows, columns = plots.row.to_numpy(), plots.col.to_numpy()
+    members = pd.get_dummies(plots.genotype).to_numpy(float)
+    covariance = TREND**2 * kernel(rows, reach) * kernel(columns, reach) + np.eye(len(plots))
+    covariance += LINES**2 * (1.0 * np.equal.outer(rows, rows) + np.equal.outer(columns, columns))
+    inverse = np.linalg.inv(covariance + spread**2 * members @ members.T)
+    inverse -= np.outer(inverse.sum(axis=0), inverse.sum(axis=0)) / inverse.sum()
+    return float(spread**2 * np.trace(members.T @ inverse @ members) / (members.shape[1] - 1))
+
+
 def in_simulation(seed: int, trials: int) -> None:
-    """True heritability is the share of the genotypes' variance that the BLUPs really recover."""
     print(
         "| Design | Genetic variance; estimated | True heritability; estimated | Intervals cover |"
     )
@@ -70,13 +88,13 @@ def in_simulation(seed: int, trials: int) -> None:
         for spread in (0.5, 1.0):
             found = []
             for _ in range(trials):
-                plots = layout(design, (24, 15), rng)
-                values, means = grow(plots, spread, rng)
+                plots, reach = layout(design, (24, 15), rng), rng.uniform(5, 12)
+                values, means = grow(plots, spread, reach, rng)
                 table = phytomass.analysetrial(input=plots.assign(value=values))["output"]
                 truth, first = means[table.genotype.astype(int)], table.iloc[0]
                 inside = ((table.blue_lo < truth) & (truth < table.blue_hi)).mean()
-                recovered = 1 - np.var(table.blup - truth, ddof=1) / spread**2
-                found.append([first.genetic_variance, recovered, first.heritability, inside])
+                true = true_heritability(plots, spread, reach)
+                found.append([first.genetic_variance, true, first.heritability, inside])
             variance, true, estimated, cover = np.mean(found, axis=0)
             print(
                 f"| {design} | {spread**2:g}; {variance:.2f} | {true:.2f}; {estimated:.2f} | {cover:.1%} |",
@@ -88,10 +106,10 @@ def timing_jobs(seed: int) -> dict[str, dict[str, object]]:
     rng, jobs = np.random.default_rng(seed), dict[str, pd.DataFrame]()
     for shape in ((40, 25), (100, 100)):
         plots = layout("two replicates", shape, rng)
-        jobs[f"{len(plots):,} plots"] = plots.assign(value=grow(plots, 1, rng)[0])
+        jobs[f"{len(plots):,} plots"] = plots.assign(value=grow(plots, 1, 10, rng)[0])
     plots = layout("two replicates", (40, 25), rng)
     sheets = [
-        plots.assign(date=f"2026-06-1{day}", trait=f"t{trait}", value=grow(plots, 1, rng)[0])
+        plots.assign(date=f"2026-06-1{day}", trait=f"t{trait}", value=grow(plots, 1, 10, rng)[0])
         for day, trait in np.ndindex(10, 20)
     ]
     jobs["20 traits on 10 dates of 1,000 plots, each with 2% missing"] = pd.concat(

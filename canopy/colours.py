@@ -13,7 +13,7 @@ def colour_traits(plot: PlotCloud) -> dict[str, float]:
         return {}
     is_coloured = plot.colours.any(axis=1)  # black is what a point that no photograph saw gets
     colours, xy = plot.colours[is_coloured].astype(float), plot.points[is_coloured, :2]
-    if 2 * len(colours) <= len(is_coloured) or (colours == colours[:, :1]).all():
+    if 2 * len(colours) <= len(plot.colours) or (colours == colours[:, :1]).all():
         return {}
     pixel = max(_PIXEL, 2 * np.sqrt(plot.size.prod() / len(colours)))
     cells = (xy.clip(0) / pixel).astype(np.int64) @ [1, int(plot.size[0] / pixel) + 1]

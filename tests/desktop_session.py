@@ -72,7 +72,10 @@ def breeder():
     dialog.findChild(QProgressBar, "progressBar").valueChanged.connect(seen["progress"].append)
     loaded = run_dialog(dialog)
     result = loaded["ogr"]
-    seen["raster"] = loaded["gdal"].renderer().type()
+    node = core.QgsProject.instance().layerTreeRoot().findLayer(loaded["gdal"])
+    shoot(iface.mainWindow(), "mass_map")
+    band = iface.layerTreeView().layerTreeModel().layerLegendNodes(node)[0]
+    seen["raster"] = [loaded["gdal"].renderer().type(), band.data(0)]
     seen["plots"] = {
         "count": result.featureCount(),
         "alias": result.fields().field("agb").alias(),
@@ -90,6 +93,79 @@ def breeder():
         for feature in run_dialog(open_dialog("plottraits", **trial))["ogr"].getFeatures()
     )
     core.QgsProject.instance().removeAllMapLayers()
+
+
+def show(layer, name):
+    iface.mapCanvas().setExtent(layer.extent().buffered(1))
+    iface.messageBar().clearWidgets()
+    iface.mapCanvas().refreshAllLayers()
+    shoot(iface.mainWindow(), name)
+
+
+def offered(dialog, key):
+    box = dialog.mainWidget().wrappers[key].wrappedWidget()
+    return box, [box.itemText(row) for row in range(box.count())]
+
+
+def season():
+    """The walk-through, from the corners to a ranking."""
+    project = core.QgsProject.instance()
+    corners = iface.addVectorLayer(str(FOLDER / "corners.gpkg"), "corners", "ogr")
+    book = iface.addVectorLayer(str(FOLDER / "cuts.csv"), "cuts", "ogr")
+    grid = {"CORNERS": corners, "RANGES": 3, "ROWS": 8, "RANGE_ALLEY": 0.8, "ROW_ALLEY": 0.5}
+    plots = run_dialog(open_dialog("plotgrid", **grid, STEP=100))["ogr"]
+    numbers = [feature["plot"] for feature in plots.getFeatures()]
+    seen["numbers"] = [min(numbers), max(numbers)]
+    show(plots, "grid")
+    project.removeMapLayer(plots)
+    plots = run_dialog(open_dialog("plotgrid", **grid, TABLE=book))["ogr"]
+
+    dialog = open_dialog("trainbiomass", INPUT="trial.laz", PLOTS=plots)
+    box, fields = offered(dialog, "MEASURED")
+    box.setCurrentIndex(fields.index("cut_agb"))
+    shoot(dialog, "training_dialog")
+    values = dialog.mainWidget().createProcessingParameters()
+    chosen = {"chosen": values["MEASURED"], "report": values.get("REPORT")}
+    seen["measured"] = {"offered": "sowing" in offered(dialog, "FACTORS")[1], **chosen}
+    dialog.close()
+
+    traits = run_dialog(open_dialog("plottraits", INPUT_FOLDER="flights", PLOTS=plots))["ogr"]
+    seen["dates"] = {
+        rule.label(): rule.active() for rule in traits.renderer().rootRule().children()
+    }
+    show(traits, "flights")
+    table = str(FOLDER / "season.csv")
+    run_dialog(open_dialog("season", INPUT=[traits.id()], OUTPUT=table))
+    long = iface.addVectorLayer(table, "season", "ogr")
+    dialog = open_dialog(
+        "analysetrial",
+        INPUT=long,
+        TABLE=plots,
+        FACTORS=["sowing"],
+        CORRECTED=str(FOLDER / "corrected.gpkg"),
+    )
+    box, seen["traits"] = offered(dialog, "TRAITS")
+    box.setCheckedItems(["h_p95"])
+    shoot(dialog, "analysis_dialog")
+    dialog.close()
+    values = dialog.mainWidget().createProcessingParameters()
+    project.layerTreeRoot().findLayer(traits).setItemVisibilityChecked(False)
+    before = set(project.mapLayers())
+    processing.runAndLoadResults("phytomass:analysetrial", values)
+    (corrected,) = (
+        n for key, n in project.mapLayers().items() if key not in before and n.isSpatial()
+    )
+    seen["corrected"] = [rule.label() for rule in corrected.renderer().rootRule().children()]
+    show(corrected, "corrected")
+
+    ranking = FOLDER / "ranking.csv"
+    more = {"INPUT": "trial.laz", "TABLE": book, "MEASURED": "cut_agb", "FACTORS": ["sowing"]}
+    dialog = open_dialog("trialtoranking", **grid, **more, ranking=str(ranking))
+    shoot(dialog, "model_dialog")
+    run_dialog(dialog)
+    seen["ranking"] = len(ranking.read_text().splitlines()) - 1
+    shoot(iface.mainWindow(), "ranked")
+    project.removeAllMapLayers()
 
 
 def surface_model():
@@ -177,7 +253,7 @@ def session():
     try:
         os.chdir(FOLDER)
         iface.mainWindow().resize(1200, 760)
-        for step in (breeder, surface_model, ecologist, cancel, every_dialog):
+        for step in (breeder, season, surface_model, ecologist, cancel, every_dialog):
             step()
         seen["heavy_modules"] = sorted({"torch", "rasterio", "laspy", "numba"} & sys.modules.keys())
     except BaseException:

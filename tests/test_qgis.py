@@ -23,7 +23,7 @@ from phytomass.tools.dev import write_zip
 def test_every_algorithm_is_listed():
     listing = json.loads(subprocess.check_output(["qgis_process", "list", "--json"]))
     assert set(listing["providers"]["phytomass"]["algorithms"]) == {
-        f"phytomass:{name}" for name in (*ALGORITHMS, "trialtobiomass")
+        f"phytomass:{name}" for name in (*ALGORITHMS, "trialtobiomass", "trialtoranking")
     }
 
 
@@ -168,6 +168,9 @@ def test_setup_adopts_a_python_and_shields_it_from_qgiss_variables(profile, samp
 def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_path):
     for name in ("trial.laz", "plots.gpkg", "tree.laz", "stand.laz"):
         shutil.copy(samples / name, tmp_path)
+    for name in ("corners.gpkg", "cuts.csv"):
+        shutil.copy(samples / name, tmp_path)
+    shutil.copytree(samples / "flights", tmp_path / "flights")
     shutil.copy(calibrated["output"], tmp_path / "model.safetensors")
     Trial().surface(tmp_path / "surface.tif")
     Trial().terrain(tmp_path / "soil.tif")
@@ -198,7 +201,13 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
     assert seen["plots"]["legend"][0].endswith("g/m2") and seen["plots"]["legend"][-1].startswith(
         "No value"
     )
-    assert seen["raster"] == "singlebandpseudocolor"
+    assert seen["raster"] == ["singlebandpseudocolor", "Biomass"]
+    assert seen["measured"] == {"offered": True, "chosen": "cut_agb", "report": None}
+    assert seen["numbers"] == [101, 308]
+    assert seen["dates"] == {"2026-10-01": True} | dict.fromkeys(list(seen["dates"])[1:], False)
+    assert len(seen["dates"]) == 5 and "h_p95_auc" in seen["traits"]
+    assert seen["corrected"][0] == "h_p95, 2026-10-01"
+    assert seen["ranking"] == 3 * 8
     assert seen["offered"] == ["soil", "surface"]
     assert not seen["terrain_by_default"]
     assert seen["tallest"] == pytest.approx(0.95, abs=0.1)
@@ -211,7 +220,7 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
     }
     assert seen["trees"]["attribute"] == "tree" and seen["trees"]["legend"][0].endswith("kg")
     assert seen["cancelled"] == {"children_before": 1, "children_after": 0, "files": []}
-    assert seen["dialogs"] == len(ALGORITHMS) + 1
+    assert seen["dialogs"] == len(ALGORITHMS) + 2
 
 
 def test_an_engine_started_early_leaves_when_qgis_refuses_the_job(tmp_path):

@@ -85,10 +85,10 @@ def stack_dates(
         records[own, column] = starts[column] + np.arange(len(own))
 
     def series(trait: str) -> Array:
-        found = [numbers(t, trait) if t.find(trait) else np.full(len(t), np.nan) for t in tables]
-        return np.concatenate([*found, [np.nan]])[records]
+        parts = [numbers(t, trait) if t.find(trait) else np.full(len(t), np.nan) for t in tables]
+        return np.concatenate([*parts, [np.nan]])[records]
 
-    values = {trait: own for trait in traits if np.isfinite(own := series(trait)).any()}
+    values = {trait: found for trait in traits if np.isfinite(found := series(trait)).any()}
     if not values:
         raise PhytomassError(
             "The results hold no trait. Give outputs of `plottraits` or `biomass`, or set TRAITS."

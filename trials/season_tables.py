@@ -151,6 +151,6 @@ def breedbase_table(growth: Growth, pairs: str | None) -> Layer:
     names, codes = growth.of_plots(id_field_of(growth.design, usual=_UNIT_NAMES) or "plot")
     columns = {_UNIT_NAMES[0]: coded(names, codes.repeat(len(growth.days)))}
     columns |= {term: pa.array(own.ravel(), pa.string()) for term, own in cells.items()}
-    has_any = np.any([np.not_equal(own, None).ravel() for own in cells.values()], axis=0)
+    has_any = np.any([own.ravel().astype(bool) for own in cells.values()], axis=0)
     table = new_layer("season", np.full(len(has_any), None), None, columns)
     return table.take(np.flatnonzero(has_any))

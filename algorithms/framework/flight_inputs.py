@@ -43,7 +43,7 @@ class Flights:
             raise PhytomassError("DATES needs PLOTS. Without them, each file is a plot.")
         may_be_dated = job.plots and (job.dates or not job.merge)
         dated = dated_flights(job.input, job.dates, other_inputs(job)) if may_be_dated else {}
-        return cls(job, run, {day: source for day, source in dated.items()} or {None: job.input})
+        return cls(job, run, dict(dated.items()) or {None: job.input})
 
     def measure(
         self, settings_on: Callable[[date | None], tuple[Measurer, Borders]], progress: Progress

@@ -15,6 +15,7 @@ from ...messages import PhytomassError, listed, log
 from ..field_books import levels
 from .estimates import OK, Estimates, Unsupported, design_equations, estimate
 from .observations import Observations, TrialTable
+from .reml import Equations
 
 _OF_GENOTYPES = ("mean", "blue", "blue_se", "blue_lo", "blue_hi", "blup", "blup_se", "rank")
 _OF_PLOTS = ("trend", "residual", "corrected", "outlier")
@@ -38,7 +39,7 @@ def analyse(
 ) -> list[Analysis]:
     """A plot with no crop is left out of the `canopy_traits`, and of those that are named after them."""
     observations, analyses = list(trials.observations(traits)), []
-    last: tuple[bytes, object] = (b"", None)
+    last: dict[bytes, Equations] = {}  # the next trait is often measured on the same plots
     for observed in observations:
         is_used = np.isfinite(observed.values) & trials.is_placed[observed.records]
         if observed.trait.startswith(tuple(set(canopy_traits) - set(_OF_STAND))):
@@ -48,9 +49,9 @@ def analyse(
         factors = [codes[used] for codes in trials.factors]
         design = np.array([columns, rows, genotypes, *factors]).tobytes()
         try:
-            if design != last[0] or not last[1]:
-                last = design, design_equations(columns, rows, genotypes, factors, segments)
-            estimates = estimate(last[1], observed.values[is_used])
+            if design not in last:
+                last = {design: design_equations(columns, rows, genotypes, factors, segments)}
+            estimates = estimate(last[design], observed.values[is_used])
             analyses.append(Analysis(observed, is_used, estimates, estimates.status))
         except Unsupported as reason:
             analyses.append(Analysis(observed, is_used, None, f"not analysed: {reason}"))
@@ -92,7 +93,7 @@ def genotype_table(trials: TrialTable, analyses: Sequence[Analysis]) -> Layer:
             numbers[:, counts > 0] = [each.estimates.genotypes[name] for name in _OF_GENOTYPES]
         parts.append(np.vstack([present, counts, numbers])[:, np.argsort(numbers[-1], stable=True)])
     owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-    genotypes, counts, *numbers, ranks = np.hstack(parts)
+    genotypes, counts, *estimated, ranks = np.hstack(parts)
     fitted = np.array([each.estimates is not None for each in analyses])
     statuses = [*(each.status for each in analyses), "no plot of this genotype has a value"]
     columns = {
@@ -100,7 +101,7 @@ def genotype_table(trials: TrialTable, analyses: Sequence[Analysis]) -> Layer:
         "genotype": coded(trials.genotype_names, genotypes.astype(int)),
         "status": coded(statuses, np.where((counts == 0) & fitted[owners], len(analyses), owners)),
         "plots": counts.astype(int),
-        **dict(zip(_OF_GENOTYPES, numbers, strict=False)),
+        **dict(zip(_OF_GENOTYPES, estimated, strict=False)),
         "rank": np.ma.masked_array(np.nan_to_num(ranks).astype(int), np.isnan(ranks)),
     }
     for name in ("heritability", "genetic_variance", "residual_variance"):

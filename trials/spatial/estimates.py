@@ -84,7 +84,7 @@ def estimate(equations: Equations, values: Array) -> Estimates:
     blue, blue_error, margin = np.full((3, len(blup)), np.nan)
     if not lost:
         blue, blue_error, margin = _predictions(best_fit(equations, standard, fixed_genotypes=True))
-    ranks = np.argsort(np.argsort(-(blup if has_variance or lost else blue), kind="stable")) + 1.0
+    ranks = np.argsort(np.argsort(-(blup if has_variance or lost else blue), kind="stable")) + 1
     trend = equations.terms.times(fit.effects)
     trend = spread * (trend - trend.mean())
     deviations = np.sqrt(fit.variance * (1 - fit.solution.leverages()).clip(1e-9))
@@ -101,7 +101,7 @@ def estimate(equations: Equations, values: Array) -> Estimates:
             "blue_hi": mean + spread * (blue + margin),
             "blup": mean + spread * blup * has_variance,
             "blup_se": spread * blup_error,
-            "rank": ranks,
+            "rank": ranks.astype(float),
         },
         {
             "trend": trend,

@@ -177,6 +177,7 @@ class TrialTable:
 
     def observations(self, traits: Sequence[str]) -> Iterator[Observations]:
         """By trait, trial and rising date."""
+        records: Integers
         (dates, days), long = self._dates, [name.lower() for name in self._traits[0]]
         for trait in traits:
             if trait.lower() in long:

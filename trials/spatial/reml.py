@@ -106,7 +106,7 @@ def solution_at(equations: Equations, ratios: Array) -> Solution:
         raise np.linalg.LinAlgError("The mixed-model equations are singular.")
     log_determinant = 2 * np.log(factor.diagonal()).sum()
     half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-    dimensions = np.bincount(owners, 1 - half.diagonal())
+    dimensions = np.bincount(owners, 1 - half.diagonal()).astype(float)
     inverse = half + half.T
     inverse[np.diag_indices_from(inverse)] /= 2
     inverse *= scaling

@@ -78,7 +78,7 @@ def trial_terms(
     fixed = sparse.hstack([sparse.csr_array(plane), *map(incidence, factors)], format="csr")
     terms = [_without_aliases(fixed)]
     curves = []
-    axes = (("column", x, y, *segments), ("row", y, x, *segments[::-1]))
+    axes = (("column", x, y, segments[0], segments[1]), ("row", y, x, segments[1], segments[0]))
     for name, own, other, count, other_count in axes:
         levels = incidence(own)
         if levels.shape[1] < 3:  # the plane already fits two exactly
