@@ -9,7 +9,7 @@ from qgis import core
 
 from ..algorithms.framework.parameters import CLOUDS, SUFFIXES, TABLES, Kind, Parameter
 
-WIDGET_TYPE = "phytomass_fields"  # of our own list of fields, in the desktop
+_PICKER = f"{__package__}.field_picker.FieldPicker"
 
 
 def folder_key(parameter: Parameter) -> str | None:
@@ -97,7 +97,7 @@ def _field(parameter: Parameter, all_declared: list[Parameter]) -> Any:
             allowMultiple=parameter.kind is Kind.FIELDS,
             optional=optional,
         )
-    definition.setMetadata({"widget_wrapper": {"widget_type": WIDGET_TYPE, "sources": sources}})
+    definition.setMetadata({"widget_wrapper": {"class": _PICKER, "sources": sources}})
     return definition
 
 

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from processing.gui.wrappers import WidgetWrapper
 from qgis import core, gui
-from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QComboBox, QWidget
 
 from ..algorithms.framework.parameters import split_list
-from .definitions import WIDGET_TYPE
 
 _MOST_TRAITS = 500
-_pickers: list[_Picker] = []  # QGIS keeps only the C++ half alive
 
 
 def fields_of(layer: Any) -> list[str]:
@@ -30,30 +28,40 @@ def fields_of(layer: Any) -> list[str]:
     return names
 
 
-class _Picker(gui.QgsAbstractProcessingParameterWidgetWrapper):
-    def createWidget(self) -> QWidget:
+class FieldPicker(WidgetWrapper):
+    """Processing makes one for each parameter whose metadata names this class."""
+
+    def __new__(cls, parameter: Any, dialog: Any, *cell: int, sources: list[str]) -> Any:
+        if not hasattr(dialog, "childId"):
+            return super().__new__(cls)
+        # In the model designer no layer is chosen yet, so QGIS's own widget serves.
+        registry = gui.QgsGui.processingGuiRegistry()
+        return registry.createModelerParameterWidget(
+            dialog.model, dialog.childId, parameter, dialog.context
+        )
+
+    def createWidget(self, sources: list[str]) -> QWidget:
+        self._keys = sources
         definition = self.parameterDefinition()
         self._is_multiple = definition.type() == "field" and definition.allowMultiple()
-        self._box = gui.QgsCheckableComboBox() if self._is_multiple else QComboBox()
-        self._box.setToolTip(definition.toolTip())
+        box = gui.QgsCheckableComboBox() if self._is_multiple else QComboBox()
+        box.setToolTip(definition.toolTip())
         if self._is_multiple:
-            self._box.checkedItemsChanged.connect(self._changed)
+            box.checkedItemsChanged.connect(self._changed)
         else:
-            self._box.setEditable(
-                True
-            )  # for a file that QGIS cannot open, such as a sheet with titles
-            self._box.currentTextChanged.connect(self._changed)
+            box.setEditable(True)  # for a file that QGIS cannot open, such as a sheet with titles
+            box.currentTextChanged.connect(self._changed)
         self._sources: list[Any] = []
         self._offered: list[str] = []
-        return self._box
+        return box
 
     def _changed(self, *details: object) -> None:
         self.widgetValueHasChanged.emit(self)
 
     def postInitialize(self, wrappers: list[Any]) -> None:
-        super().postInitialize(wrappers)
-        keys = self.parameterDefinition().metadata()["widget_wrapper"]["sources"]
-        self._sources = [each for each in wrappers if each.parameterDefinition().name() in keys]
+        self._sources = [
+            each for each in wrappers if each.parameterDefinition().name() in self._keys
+        ]
         for source in self._sources:
             source.widgetValueHasChanged.connect(self._offer)
         self._offer()
@@ -71,40 +79,21 @@ class _Picker(gui.QgsAbstractProcessingParameterWidgetWrapper):
                     each = core.QgsProcessingUtils.mapLayerFromString(each, context)
                 names += fields_of(each)
         self._offered = names
-        self.setWidgetValue(self.widgetValue(), context)
+        self.setValue(self.value())
 
-    def setWidgetValue(self, value: Any, context: Any) -> None:
+    def setValue(self, value: Any) -> None:
         value = None if value == core.NULL else value
-        self._box.clear()
+        self.widget.clear()
         if self._is_multiple:
             chosen = split_list(value) if value else []
             # The chosen come first, since the first trait is the one that is reported.
-            self._box.addItems(list(dict.fromkeys([*chosen, *self._offered])))
-            self._box.setCheckedItems(chosen)
+            self.widget.addItems(list(dict.fromkeys([*chosen, *self._offered])))
+            self.widget.setCheckedItems(chosen)
         else:
-            self._box.addItems(list(dict.fromkeys(["", *self._offered])))
-            self._box.setCurrentText(str(value or ""))
+            self.widget.addItems(list(dict.fromkeys(["", *self._offered])))
+            self.widget.setCurrentText(str(value or ""))
 
-    def widgetValue(self) -> Any:
-        return (self._box.checkedItems() if self._is_multiple else self._box.currentText()) or None
-
-
-class FieldPickers(gui.QgsProcessingParameterWidgetFactoryInterface):
-    def parameterType(self) -> str:
-        return WIDGET_TYPE
-
-    def createWidgetWrapper(self, parameter: Any, kind: Any) -> _Picker:
-        _pickers[:] = [
-            *(each for each in _pickers if not sip.isdeleted(each)),
-            _Picker(parameter, kind),
-        ]
-        return _pickers[-1]
-
-    def compatibleParameterTypes(self) -> list[str]:
-        return ["field", "string"]
-
-    def compatibleOutputTypes(self) -> list[str]:
-        return ["outputString"]
-
-    def compatibleDataTypes(self, parameter: Any) -> list[int]:
-        return []
+    def value(self) -> Any:
+        return (
+            self.widget.checkedItems() if self._is_multiple else self.widget.currentText()
+        ) or None

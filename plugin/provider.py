@@ -79,28 +79,15 @@ class Provider(QgsProcessingProvider):
 
 class Plugin:
     provider: Provider | None = None
-    _pickers: Any = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
             self.provider = Provider()
             QgsApplication.processingRegistry().addProvider(self.provider)
 
-    def initGui(self) -> None:
-        from qgis.gui import QgsGui
-
-        from .field_picker import FieldPickers
-
-        self.initProcessing()
-        self._pickers = FieldPickers()
-        QgsGui.processingGuiRegistry().addParameterWidgetFactory(self._pickers)
+    initGui = initProcessing
 
     def unload(self) -> None:
-        if self._pickers is not None:
-            from qgis.gui import QgsGui
-
-            QgsGui.processingGuiRegistry().removeParameterWidgetFactory(self._pickers)
-            self._pickers = None
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
             self.provider = None

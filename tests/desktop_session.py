@@ -103,7 +103,7 @@ def show(layer, name):
 
 
 def offered(dialog, key):
-    box = dialog.mainWidget().wrappers[key].wrappedWidget()
+    box = dialog.mainWidget().wrappers[key].widget
     return box, [box.itemText(row) for row in range(box.count())]
 
 
@@ -249,17 +249,52 @@ def every_dialog():
         dialog.close()
 
 
+def other_dialogs():
+    """Batch mode, and a step in the model designer."""
+    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+    from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
+
+    from phytomass.plugin.shipped_model import model_file
+
+    registry = core.QgsApplication.processingRegistry()
+    batch = BatchAlgorithmDialog(registry.createAlgorithmById("phytomass:analysetrial"))
+    model = core.QgsProcessingModelAlgorithm()
+    model.fromFile(str(model_file("ranking")))
+    step = ModelerParametersDialog(
+        registry.algorithmById("phytomass:analysetrial"), model, "analysetrial"
+    )
+    for name, dialog in (("batch", batch), ("designer", step)):
+        dialog.show()
+        dialog.grab().save(str(FOLDER / f"{name}.png"))
+    seen["step_traits"] = step.createAlgorithm().parameterSources()["TRAITS"][0].staticValue()
+
+
+def finish(*error):
+    if error:
+        seen["error"] = "".join(traceback.format_exception(*error))
+    (FOLDER / "seen.json").write_text(json.dumps(seen))
+    os._exit(0)
+
+
 def session():
+    sys.excepthook = finish  # or an error in a widget would open a message box, and wait
     try:
         os.chdir(FOLDER)
         iface.mainWindow().resize(1200, 760)
-        for step in (breeder, season, surface_model, ecologist, cancel, every_dialog):
+        for step in (
+            breeder,
+            season,
+            surface_model,
+            ecologist,
+            cancel,
+            every_dialog,
+            other_dialogs,
+        ):
             step()
         seen["heavy_modules"] = sorted({"torch", "rasterio", "laspy", "numba"} & sys.modules.keys())
     except BaseException:
-        seen["error"] = traceback.format_exc()
-    (FOLDER / "seen.json").write_text(json.dumps(seen))
-    os._exit(0)
+        finish(*sys.exc_info())
+    finish()
 
 
 QTimer.singleShot(500, session)

@@ -57,7 +57,8 @@ def write_model(goal: str) -> None:
                     definition.setDescription("Point cloud")
                 if definition.type() == "field":
                     definition.setParentLayerParameterName("TABLE")
-                    definition.setMetadata({})
+                    picker = definition.metadata()["widget_wrapper"] | {"sources": ["TABLE"]}
+                    definition.setMetadata({"widget_wrapper": picker})
                 model.addModelParameter(definition, component)
                 order.append(key)
             step.addParameterSources(key, [Source.fromModelParameter(key)])
