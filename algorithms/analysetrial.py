@@ -76,6 +76,7 @@ class AnalyseTrial(ReadsDesigns):
         "Genotypes",
         "A row for each trial, date, trait and genotype, with its BLUE, BLUP and rank.",
         required=True,
+        style="table",
     )
     corrected: Path | None = declare(
         Kind.NEW_LAYER,

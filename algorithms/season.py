@@ -62,7 +62,11 @@ class Season(ReadsDesigns):
         advanced=True,
     )
     output: Path | None = declare(
-        Kind.NEW_TABLE, "Season", "The table, as CSV, XLSX or GeoPackage.", required=True
+        Kind.NEW_TABLE,
+        "Season",
+        "The table, as CSV, XLSX or GeoPackage.",
+        required=True,
+        style="table",
     )
     report: Path | None = declare(
         Kind.NEW_REPORT, "Growth curves", "A report that draws the growth of each genotype."

@@ -132,6 +132,8 @@ class Adapter(QgsProcessingAlgorithm):
         for parameter in outputs:
             path = self._values[parameter.name]
             details = to_load.pop(path, None)
+            if parameter.style == "table" and context.project():  # QGIS offers no box to tick
+                details = context.LayerDetails(parameter.label, context.project(), parameter.key)
             if details is None or not Path(results.get(parameter.name, "")).is_file():
                 continue  # not wanted, or it became a folder of clouds
             if Path(path).suffix.lower() in parameter.more_suffixes:

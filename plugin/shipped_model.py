@@ -17,8 +17,11 @@ def model_file(goal: str) -> Path:
 class ShippedModel(QgsProcessingModelAlgorithm):
     def __init__(self, goal: str) -> None:
         super().__init__()
-        self._title = TITLES[goal]
+        self._goal = goal
         self.fromFile(str(model_file(goal)))
 
     def displayName(self) -> str:
-        return self._title
+        return TITLES[self._goal]
+
+    def createInstance(self) -> "ShippedModel":
+        return ShippedModel(self._goal)

@@ -174,6 +174,8 @@ def _sheets(layer: core.QgsVectorLayer, is_corrected: bool) -> dict[str, str]:
 
 
 def _style_plots(layer: core.QgsVectorLayer, field: str) -> None:
+    if field == "table":
+        return
     mass_unit = next(iter(_present(layer, "agb_unit")), "")
     units = {name: mass_unit if unit == "UNIT" else unit for name, (_, unit, _) in FIELDS.items()}
     for index, name in enumerate(layer.fields().names()):

@@ -134,9 +134,7 @@ def season():
         rule.label(): rule.active() for rule in traits.renderer().rootRule().children()
     }
     show(traits, "flights")
-    table = str(FOLDER / "season.csv")
-    run_dialog(open_dialog("season", INPUT=[traits.id()], OUTPUT=table))
-    long = iface.addVectorLayer(table, "season", "ogr")
+    long = run_dialog(open_dialog("season", INPUT=[traits.id()]))["ogr"]
     dialog = open_dialog(
         "analysetrial",
         INPUT=long,
