@@ -15,7 +15,7 @@ def colour_traits(plot: PlotCloud) -> dict[str, float]:
     colours, xy = plot.colours[is_coloured].astype(float), plot.points[is_coloured, :2]
     if 2 * len(colours) <= len(plot.colours) or (colours == colours[:, :1]).all():
         return {}
-    pixel = max(_PIXEL, 2 * np.sqrt(plot.size.prod() / len(colours)))
+    pixel = max(_PIXEL, 4 * np.sqrt(plot.size.prod() / len(colours)))
     cells = (xy.clip(0) / pixel).astype(np.int64) @ [1, int(plot.size[0] / pixel) + 1]
     weights = 1 / np.bincount(cells)[cells]
     weights /= weights.sum()

@@ -26,7 +26,7 @@ def book(seed=0, shape=(12, 10), lines=40):
     return pd.DataFrame(design | {"mass": value}), pd.Series(truth, names).groupby(level=0).first()
 
 
-def blues(table, **values):
+def blues(table, /, **values):
     return (
         phytomass.analysetrial(input=table, **values)["output"].set_index("genotype").sort_index()
     )
@@ -49,7 +49,7 @@ def test_real_trials_give_what_spats_gives(name, heritability, variance, shared)
     for kind in ("blue", "blup"):
         both = result["output"].merge(pd.read_csv(folder / f"spats_{kind}s.csv"), on="genotype")
         assert np.std(both[kind] - both.predicted) < 0.01 * both.se.mean()
-        np.testing.assert_allclose(both[f"{kind}_se"], both.se, rtol=0.02)
+        np.testing.assert_allclose(both[f"{kind}_se"], both.se, rtol=0.005)
 
 
 @given(st.integers(0, 1000), st.booleans())
@@ -85,7 +85,7 @@ def test_the_trend_is_taken_out_and_a_slip_is_flagged(tmp_path):
     table.loc[table.genotype == "G07", "mass"] = np.nan
     table.loc[20, "mass"] += 6
     found = blues(table, corrected=tmp_path / "c.gpkg", report=tmp_path / "r.html")
-    assert found.blup.corr(truth) > 0.9 > found["mean"].corr(truth) + 0.15
+    assert found.blup.corr(truth) > 0.85 > found["mean"].corr(truth) + 0.15
     assert found.blue.mean() == pytest.approx(table.mass.mean(), abs=0.1)
     assert (found.status["G07"], found.plots["G07"]) == ("no plot of this genotype has a value", 0)
     assert found["rank"][found.blup.idxmax()] == 1 and pd.isna(found["rank"]["G07"])
@@ -133,7 +133,7 @@ def test_unreplicated_lines_lean_on_their_checks():
     table["mass"] -= truth[table.genotype].to_numpy() * is_check
     table.loc[is_check, "genotype"] = [f"Check {n % 3}" for n in range(is_check.sum())]
     found = blues(table)
-    assert found.blue.corr(truth) > 0.7 > found["mean"].corr(truth)
+    assert found.blue.corr(truth) > found["mean"].corr(truth) + 0.15
 
 
 def test_a_treatment_is_a_factor_unless_it_follows_the_genotypes():

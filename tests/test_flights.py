@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from fields import Trial
-from helpers import ROOT, UTM, read_csv, write_las, write_plots, write_raster
+from fields import Trial, write_raster
+from helpers import ROOT, UTM, read_csv, write_las, write_plots
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,7 +29,8 @@ def plots(tmp_path):
     return write_plots(tmp_path / "plots.gpkg", TRIAL.plots)
 
 
-def test_flights_are_lined_up_with_the_plots_and_the_soil(plots, tmp_path):
+def test_flights_are_lined_up_with_the_plots_and_the_soil(plots, tmp_path, caplog):
+    caplog.set_level("INFO")
     soil = fly(tmp_path / "f/2026-05-01.tif", 0)
     fly(tmp_path / "f/DSM_20260601.tif", 0.5, (0.6, -0.9), 1.2)
     fly(tmp_path / "f/DSM_20260615.tif", 0.8, (0, 0), -0.4)
@@ -37,10 +38,12 @@ def test_flights_are_lined_up_with_the_plots_and_the_soil(plots, tmp_path):
     table = phytomass.plottraits(input=tmp_path / "f", terrain=soil, plots=plots)["output"]
     true = phytomass.plottraits(input=fly(tmp_path / "true.tif", 1), terrain=soil, plots=plots)
     assert table.date.unique().tolist() == ["2026-06-01", "2026-06-15", "2026-07-01"]
-    expected = np.outer([0.5, 0.8, 1], true["output"].h_canopy).ravel()
-    np.testing.assert_allclose(table.h_canopy, expected, atol=0.015)
+    expected = np.outer([0.5, 0.8, 1], true["output"].h_p50).ravel()
+    np.testing.assert_allclose(table.h_p50, expected, atol=0.015)
+    shifts = [record.args[:2] for record in caplog.records if record.msg.startswith("A shift")]
+    np.testing.assert_allclose(shifts, [(0.6, -0.9), (-2.1, 0.3)], atol=0.03)
     unmoved = phytomass.plottraits(input=tmp_path / "f", terrain=soil, plots=plots, align=False)
-    assert not np.allclose(unmoved["output"].h_canopy, expected, atol=0.1)
+    assert not np.allclose(unmoved["output"].h_p50, expected, atol=0.1)
 
 
 def test_dates_come_from_folders_or_are_given_and_tiles_stay_tiles(plots, tmp_path):

@@ -163,9 +163,9 @@ def test_a_season_is_long_and_has_rates(tmp_path):
         "trait",
         "value",
     ]
-    assert rows[0] == "02,3,1,B,2026-09-01,agb,300.0"
+    assert rows[0] == "02,3,1,B,2026-09-01,agb,300"
     assert rows[2] == "02,3,1,B,2026-09-11,agb_rate,"
-    assert rows[5] == "01,2,1,$a$,2026-09-11,agb_rate,20.0"
+    assert rows[5] == "01,2,1,$a$,2026-09-11,agb_rate,20"
     assert "data:image/png" in result["report"].read_text()
 
 

@@ -121,9 +121,11 @@ def _predictions(fit: Fit) -> tuple[Array, Array, Array]:
     """
     solution, terms = fit.solution, fit.solution.equations.terms
     average = terms.sums(np.ones(len(fit.residuals))) / len(fit.residuals)
+    without_field = average * (terms.owners == 0)
+    without_field[1 : 1 + terms.plane] = 0
     in_field, at_large = (
         np.sqrt(fit.variance * solution.variances_of(weights).clip(0))
-        for weights in (average, average * (terms.owners == 0))
+        for weights in (average, without_field)
     )
     freedom = fit.freedom - solution.dimensions[np.isfinite(solution.ratios)].sum()
     margin = stdtrit(max(freedom, LEAST_FREEDOM), 0.975) * in_field

@@ -37,14 +37,15 @@ class Terms:
     names: list[str]
     owners: Integers  # each effect's place among the names
     starts: Array
+    plane: int = 0  # how many of the fixed effects after the intercept are the surface's slopes
 
     @classmethod
-    def of(cls, terms: Sequence[Term]) -> "Terms":
+    def of(cls, terms: Sequence[Term], plane: int) -> "Terms":
         basis = sparse.hstack([term.basis for term in terms], format="csr")
         owners = np.repeat(np.arange(len(terms)), [term.mixing.shape[1] for term in terms])
         mixing = block_diag(*(term.mixing for term in terms))
         starts = np.array([term.start for term in terms])
-        return cls(basis, mixing, [term.name for term in terms], owners, starts)
+        return cls(basis, mixing, [term.name for term in terms], owners, starts, plane)
 
     def times(self, effects: Array) -> Array:
         return np.asarray(self.basis @ (self.mixing @ effects))
@@ -76,7 +77,8 @@ def trial_terms(
     x, y = _centred(columns), _centred(rows)
     plane = np.c_[np.ones(len(x)), x, y, x * y]
     fixed = sparse.hstack([sparse.csr_array(plane), *map(incidence, factors)], format="csr")
-    terms = [_without_aliases(fixed)]
+    kept = _independent(fixed)
+    terms = [Term(FIXED, fixed[:, kept], np.eye(len(kept)))]
     curves = []
     axes = (("column", x, y, segments[0], segments[1]), ("row", y, x, segments[1], segments[0]))
     for name, own, other, count, other_count in axes:
@@ -97,7 +99,7 @@ def trial_terms(
         roughness = np.add.outer(first_roughness, second_roughness).ravel()
         mixing = np.kron(first, second) / np.sqrt(roughness)
         terms.append(_smooth("f(column, row)", _row_products(across, along), mixing))
-    return Terms.of(terms)
+    return Terms.of(terms, int((kept < plane.shape[1]).sum()) - 1)
 
 
 def _centred(positions: Array) -> Array:
@@ -107,13 +109,12 @@ def _centred(positions: Array) -> Array:
     )
 
 
-def _without_aliases(fixed: Any) -> Term:
+def _independent(fixed: Any) -> Integers:
     """The intercept, and as many of the other columns as are independent."""
     means = np.asarray(fixed.mean(axis=0)).ravel()
     covariance = (fixed.T @ fixed).toarray() / fixed.shape[0] - np.outer(means, means)
     triangle, order = qr(covariance, mode="r", pivoting=True)
-    kept = np.r_[0, np.sort(order[np.abs(np.diag(triangle)) > 1e-10])]
-    return Term(FIXED, fixed[:, kept], np.eye(len(kept)))
+    return np.asarray(np.r_[0, np.sort(order[np.abs(np.diag(triangle)) > 1e-10])])
 
 
 def _splines(positions: Array, segments: int) -> tuple[Any, Array, Array]:
