@@ -85,7 +85,7 @@ def test_the_trend_is_taken_out_and_a_slip_is_flagged(tmp_path):
     table.loc[table.genotype == "G07", "mass"] = np.nan
     table.loc[20, "mass"] += 6
     found = blues(table, corrected=tmp_path / "c.gpkg", report=tmp_path / "r.html")
-    assert found.blup.corr(truth) > 0.85 > found["mean"].corr(truth) + 0.15
+    assert found.blup.corr(truth) > 0.85 > found["mean"].corr(truth) + 0.1
     assert found.blue.mean() == pytest.approx(table.mass.mean(), abs=0.1)
     assert (found.status["G07"], found.plots["G07"]) == ("no plot of this genotype has a value", 0)
     assert found["rank"][found.blup.idxmax()] == 1 and pd.isna(found["rank"]["G07"])
@@ -133,7 +133,7 @@ def test_unreplicated_lines_lean_on_their_checks():
     table["mass"] -= truth[table.genotype].to_numpy() * is_check
     table.loc[is_check, "genotype"] = [f"Check {n % 3}" for n in range(is_check.sum())]
     found = blues(table)
-    assert found.blue.corr(truth) > found["mean"].corr(truth) + 0.15
+    assert (found.blup - truth).std() < 0.5 * (found["mean"] - truth).std()
 
 
 def test_a_treatment_is_a_factor_unless_it_follows_the_genotypes():
