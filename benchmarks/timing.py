@@ -25,6 +25,7 @@ class Timing:
     seconds: float
     gigabytes: float  # the peak of the largest process
     printed: str
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
@@ -42,14 +43,14 @@ def timed(command: Command, variables: dict[str, str] | None = None) -> Timing:
         errors.seek(0)
         if status.returncode:
             sys.exit(f"{command} failed:\n{errors.read()}")
-        *printed, peak = output.read().strip().split("\n")
-    return Timing(seconds, int(peak) * 1024 / 1e9, "\n".join(printed))
+        *printed, peak, cpu = output.read().strip().split("\n")
+    return Timing(seconds, int(peak) * 1024 / 1e9, "\n".join(printed), float(cpu))
 
 
 _MEASURE = (
     "import os, sys; _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], "
     "os.environ), 0);"
-    "print(f'\\n{usage.ru_maxrss}'); sys.exit(bool(status))"
+    "print(f'\\n{usage.ru_maxrss}\\n{usage.ru_utime + usage.ru_stime}'); sys.exit(bool(status))"
 )
 
 

@@ -15,6 +15,7 @@ from .traits import STAND, column_tops
 _PATCH, _COARSEST_PATCH, _PATCH_POINTS = 0.15, 0.5, 1.8  # metres, and the points in an average one
 _LODGED, _SHORTEST_LODGING = 0.6, 0.3  # a share of the standing height, and metres
 _LEAST_COVER = 0.05
+_OFF_CENTRE = 5  # patches
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,12 @@ def _count(tops: Array32, cutoff: float, low: float) -> tuple[int, int, int, int
     # Alleys, and the soil between wide rows, are bare from end to end and are no gaps.
     filled = is_crop.sum(axis=1) / np.maximum(is_scanned.sum(axis=1), 1)
     is_sown = is_scanned & (filled >= 0.5 * filled.max())[:, None]
-    # So is as much as is bare at both ends.
+    # So is as much as is bare at both ends, and a little more at one: the polygon may be off centre.
     planted = np.flatnonzero(is_crop.sum(axis=0))
-    alley = min(planted[0], tops.shape[1] - 1 - planted[-1]) if len(planted) else 0
-    is_sown[:, :alley] = is_sown[:, tops.shape[1] - alley :] = False
+    first, last = (planted[0], tops.shape[1] - 1 - planted[-1]) if len(planted) else (0, 0)
+    if abs(first - last) > min(_OFF_CENTRE, tops.shape[1] // 5):
+        first = last = min(first, last)
+    is_sown[:, :first] = is_sown[:, tops.shape[1] - last :] = False
     gaps = _in_blocks(is_sown & ~is_crop, 1, 2)
     # A low fringe at the canopy's edge is too narrow to count.
     lodged = _in_blocks(is_crop & (tops < low), min(3, len(tops)), 3)
