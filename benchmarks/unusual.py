@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import laspy
 import numpy as np
@@ -39,7 +40,10 @@ def field(count: int, size: tuple[float, float], seed: int = 0) -> np.ndarray:
 
 
 def scan(count: int, size: tuple[float, float]) -> Path:
-    return made(f"{count}_{size[0]:.0f}.laz", lambda path: new_cloud(field(count, size), CRS, {}).write(path))
+    return made(
+        f"{count}_{size[0]:.0f}.laz",
+        lambda path: new_cloud(field(count, size), CRS, {}).write(path),
+    )
 
 
 def polygons(name: str, shapes: np.ndarray) -> Path:
@@ -69,7 +73,10 @@ def outlines() -> Rows:
     for name, shape in shapes.items():
         plots = polygons(name.replace(",", ""), np.array([shape]))
         for algorithm, output in (("plottraits", "o.gpkg"), ("biomass", "o.gpkg")):
-            yield f"`{algorithm}`, 2 M points, {name}", run(algorithm, output, input=cloud, plots=plots)
+            yield (
+                f"`{algorithm}`, 2 M points, {name}",
+                run(algorithm, output, input=cloud, plots=plots),
+            )
 
 
 def copc() -> Rows:
@@ -77,12 +84,14 @@ def copc() -> Rows:
         source = SHARED / "data/trees/stands/lodgepole_pine.laz"
         stand = repeated(source, FOLDER / f"stand_{copies}.laz", lattice(1, copies, (17.3, 11.2)))
         for output in ("o.laz", "c.copc.laz"):
-            name = f"`leafwood`, {1.5 * copies:g} M points to {'COPC' if 'copc' in output else 'LAZ'}"
+            name = (
+                f"`leafwood`, {1.5 * copies:g} M points to {'COPC' if 'copc' in output else 'LAZ'}"
+            )
             yield name, run("leafwood", output, input=stand)
 
 
 def season() -> Rows:
-    inputs = {"input": scan(2_000_000, (75, 60)), "plots": grid(50, 20)}
+    inputs: dict[str, Any] = {"input": scan(2_000_000, (75, 60)), "plots": grid(50, 20)}
     layer = read_layer(made("day.gpkg", lambda path: phytomass.plottraits(**inputs, output=path)))
     (FOLDER / "days").mkdir(exist_ok=True)
     days = [FOLDER / f"days/{np.datetime64('2026-05-01') + day}.gpkg" for day in range(100)]
@@ -129,12 +138,17 @@ def write_ept(folder: Path, xyz: np.ndarray, side: float) -> None:
     for name in ("ept-data", "ept-hierarchy"):
         (folder / name).mkdir(parents=True)
     for number, node in enumerate(distinct):
-        key, own = "-".join(map(str, node)), laspy.LasData(cloud.header, cloud.points[owners == number])
+        key, own = (
+            "-".join(map(str, node)),
+            laspy.LasData(cloud.header, cloud.points[owners == number]),
+        )
         own.write(folder / f"ept-data/{key}.laz")
         counts[key] = len(own.points)
     axes = [
         {"name": axis, "type": "signed", "size": 4, "scale": scale, "offset": offset}
-        for axis, scale, offset in zip("XYZ", cloud.header.scales, cloud.header.offsets, strict=True)
+        for axis, scale, offset in zip(
+            "XYZ", cloud.header.scales, cloud.header.offsets, strict=True
+        )
     ]
     about = {
         "bounds": [*ORIGIN, *ORIGIN + side],
@@ -155,39 +169,62 @@ def formats() -> Rows:
     for millions, side in ((2, 128), (20, 400)):
         cloud, sources = scan(millions * 10**6, (side, side)), {}
         sources["LAZ"] = cloud
-        for kind, options in (("ply", ["--writers.ply.storage_mode=little endian"]), ("e57", [])):
+        for kind, options in (
+            ("ply", ["--writers.ply.storage_mode=little endian"]),
+            ("e57", ["--writers.e57.double_precision=true"]),
+        ):
             command = ["pdal", "translate", cloud]
             sources[kind.upper()] = made(
-                f"{millions}.{kind}", lambda path, a=command, b=options: timed([*a, path, *b])  # type: ignore[misc]
+                f"{millions}.{kind}",
+                lambda path, a=command, b=options: timed([*a, path, *b]),  # type: ignore[misc]
             )
         sources["EPT"] = made(
-            f"ept_{millions}", lambda path, c=cloud, s=side: write_ept(path, laspy.read(c).xyz, s)  # type: ignore[misc]
+            f"ept_{millions}",
+            lambda path, c=cloud, s=side: write_ept(path, laspy.read(c).xyz, s),  # type: ignore[misc]
         )
         for kind, source in sources.items():
             values = {"input": source, "plots": grid(2, 2), "crs": "EPSG:32755"}
-            yield f"`cropplots`, four plots of {millions} M points of {kind}", run("cropplots", "crops", **values)
+            yield (
+                f"`cropplots`, four plots of {millions} M points of {kind}",
+                run("cropplots", "crops", **values),
+            )
 
 
 def first_run() -> Rows:
     jobs = {
-        "plottraits": {"input": scan(200_000, (15, 15)), "plots": grid(10, 5), "output": FOLDER / "o.gpkg"},
-        "leafwood": {"input": SHARED / "data/trees/labelled/sparse_maple.laz", "output": FOLDER / "o.laz"},
+        "plottraits": {
+            "input": scan(200_000, (15, 15)),
+            "plots": grid(10, 5),
+            "output": FOLDER / "o.gpkg",
+        },
+        "leafwood": {
+            "input": SHARED / "data/trees/labelled/sparse_maple.laz",
+            "output": FOLDER / "o.laz",
+        },
     }
     for algorithm, values in jobs.items():
         with tempfile.TemporaryDirectory() as empty:
             variables = os.environ | {"NUMBA_CACHE_DIR": empty}
             for name in ("first", "second"):
-                yield f"`{algorithm}`, the {name} run", timed(command_for("CLI", algorithm, values), variables)
+                yield (
+                    f"`{algorithm}`, the {name} run",
+                    timed(command_for("CLI", algorithm, values), variables),
+                )
 
 
-CASES = {case.__name__: case for case in (outlines, copc, season, many_plots, many_tiles, formats, first_run)}
+CASES = {
+    case.__name__: case
+    for case in (outlines, copc, season, many_plots, many_tiles, formats, first_run)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
     FOLDER.mkdir(parents=True, exist_ok=True)
     shutil.rmtree(FOLDER / "crops", ignore_errors=True)
-    run("biomass", "o.gpkg", input=scan(200_000, (15, 15)), plots=grid(10, 5))  # compiles the kernels
+    run(
+        "biomass", "o.gpkg", input=scan(200_000, (15, 15)), plots=grid(10, 5)
+    )  # compiles the kernels
     print("| Input | Time, memory | CPU |\n|---|---|---|")
     for case in parser.parse_args().cases or CASES:
         for name, timing in CASES[case]():

@@ -9,6 +9,7 @@ import shapely
 
 from ..compute.array_types import Array
 from ..lidar.plot_clouds import PlotCloud
+from ..lidar.plots import parts_within
 from ..models.bionet.architecture import Architecture
 from ..models.bionet.windows import Windows, cut_windows, window_boxes
 
@@ -46,8 +47,7 @@ def windows_of(plot: PlotCloud, sizes: Architecture) -> Windows:
     """With twice the points that go in at once: training thins them, and prediction takes both halves."""
     areas = None
     if not plot.fills_its_box:
-        boxes = shapely.box(*window_boxes(plot.size, sizes.side)[1].T)
-        areas = shapely.area(shapely.intersection(boxes, plot.outline))
+        areas = shapely.area(parts_within(plot.outline, window_boxes(plot.size, sizes.side)[1]))
     windows = cut_windows(plot.points, plot.size, sizes.side, 2 * sizes.points, sizes.pixels, areas)
     if areas is not None and sizes.features:
         _carry_past_outline(windows, plot.outline)
@@ -60,7 +60,9 @@ def _carry_past_outline(windows: Windows, outline: shapely.Geometry) -> None:
 
     pixels = windows.images.shape[-1]
     shares = (np.indices((pixels, pixels)).T + 0.5) / pixels
-    for image, (low, high) in zip(windows.images, windows.boxes.reshape(-1, 2, 2), strict=True):
+    shapely.prepare(outline)
+    for row in np.flatnonzero(~shapely.contains(outline, shapely.box(*windows.boxes.T))):
+        image, (low, high) = windows.images[row], windows.boxes[row].reshape(2, 2)
         is_beyond = ~shapely.contains_xy(outline, *(low + shares * (high - low)).T)
         if 0 < is_beyond.sum() < is_beyond.size:
             nearest = ndimage.distance_transform_edt(

@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from ..compute.array_types import Array32, Mask
-from ..lidar.plot_clouds import PlotCloud
+from ..lidar.plot_clouds import Extent, PlotCloud
+from ..lidar.plots import parts_within
 from ..lidar.survey import convex_hull
 from .traits import column_tops, coverage
 
@@ -24,7 +25,7 @@ def cut_into_cells(plot: PlotCloud, area: float) -> list[PlotCloud]:
     ends = np.bincount(places, minlength=shape.prod()).cumsum()
     points = np.split(plot.points.take(np.argsort(places, kind="stable"), axis=0), ends[:-1])
     low = np.indices(shape.tolist()).reshape(2, -1).T * step
-    outlines = shapely.intersection(shapely.box(*low.T, *(low + step).T), plot.outline)
+    outlines = parts_within(plot.outline, np.c_[low, low + step])
     return [_part(plot, *each) for each in zip(outlines, points, strict=True) if each[0].area]
 
 
@@ -65,7 +66,7 @@ def _clearings(plot: PlotCloud, cutoff: float) -> tuple[Mask, Mask]:
     """For each block. A clearing is three blocks wide, or may be so beyond the plot's edge."""
     from scipy import ndimage  # slow to import, and most jobs need none
 
-    tops = column_tops(plot.points, plot.size / _BLOCKS, _BLOCKS)
+    tops = column_tops(plot.points, *plot.extent.grid(*_BLOCKS.tolist()))
     is_bare = np.pad(tops < cutoff, 2, mode="edge")
     is_clearing = ndimage.binary_opening(is_bare, _NEIGHBOURS)[2:-2, 2:-2]
     return np.isfinite(tops), is_clearing & np.isfinite(tops)
@@ -73,10 +74,12 @@ def _clearings(plot: PlotCloud, cutoff: float) -> tuple[Mask, Mask]:
 
 def _part(plot: PlotCloud, outline: shapely.Geometry, points: Array32) -> PlotCloud:
     low = np.nan_to_num(outline.bounds[:2])
+    outline = shapely.transform(outline, lambda xy: xy - low)
     return replace(
         plot,
         points=points - np.array([*low, 0], np.float32),
-        outline=shapely.transform(outline, lambda xy: xy - low),
+        outline=outline,
+        known_extent=Extent.of(outline),
         count=len(points),
         corner=plot.corner + low @ plot.axes,
     )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -158,8 +159,8 @@ class Measurer:
 
 def value_table(plots: Sequence[MeasuredPlot], names: Sequence[str]) -> Array:
     """(plots, names), with NaN where a plot lacks a value."""
-    values = [[plot.values.get(name, np.nan) for name in names] for plot in plots]
-    return np.array(values).reshape(len(plots), len(names))
+    values = (map(plot.values.get, names, repeat(np.nan)) for plot in plots)
+    return np.fromiter(chain.from_iterable(values), float).reshape(len(plots), len(names))
 
 
 def trait_columns(plots: Sequence[MeasuredPlot]) -> dict[str, Any]:

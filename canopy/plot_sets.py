@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,10 @@ class PlotSet:
 
         tasks = batches(clouds(), lambda cloud: cloud.count + 1000, _BATCH_POINTS)
         with bionet_running(measurer.device if measurer.bionet else None, self.scheduler):
-            measured = map_tasks(measurer, tasks, self.scheduler, threads=True)
+            first = next(tasks)
+            # Small plots take their time in Python, where threads only get in one another's way.
+            threads = bool(measurer.bionet) or len(first) < _BATCH_POINTS / 2500
+            measured = map_tasks(measurer, chain([first], tasks), self.scheduler, threads=threads)
             plots = [plot for batch in measured for plot in batch]
         _log_outcome(plots, measurer.settings)
         if self.polygons:
@@ -101,7 +105,8 @@ class PlotSet:
             raise missed(layer, cloud)
         for done, plot in enumerate(survey, 1):
             yield cloud.frame, plot
-            progress(0.7 + 0.3 * done / len(polygons))
+            if not done % (len(polygons) // 1000 + 1):
+                progress(0.7 + 0.3 * done / len(polygons))
 
     def _whole(self, progress: Progress, colours: bool) -> Iterator[tuple[Frame, PlotCloud]]:
         count = len(self.clouds)

@@ -42,7 +42,7 @@ def predictors_for(is_surface: bool | None) -> tuple[str, ...]:
 def further_predictors(canopy: Canopy, scale: Scale, traits: dict[str, float]) -> dict[str, float]:
     """Those of the plot's predictors that are not among its `traits`."""
     surface = np.sort(canopy_surface(canopy.plot, scale.pixel)).astype(float)
-    percentiles = canopy.percentiles(*_PERCENTS).clip(0)
+    percentiles = [max(canopy.percentile(percent), 0) for percent in _PERCENTS]
     values = {
         **{f"h_p{percent}": height for percent, height in zip(_PERCENTS, percentiles, strict=True)},
         **{
@@ -55,7 +55,9 @@ def further_predictors(canopy: Canopy, scale: Scale, traits: dict[str, float]) -
     }
     if not canopy.plot.is_surface:
         depth = -np.log(traits["gaps"] + 0.002)  # Beer's law: in proportion to the leaf area
-        profiles = profile_index(canopy.heights, scale, np.array(_EXTINCTIONS))
+        profiles = [
+            profile_index(canopy.heights, scale.cutoff, scale.layer, float(k)) for k in _EXTINCTIONS
+        ]
         values |= {"depth": depth, "depth_by_height": depth * percentiles[2]}
         values |= dict(zip(PROFILE_INDICES[1:], profiles, strict=True))
         for name, factor in zip(VOXEL_INDICES[1:], _VOXEL_FACTORS, strict=True):

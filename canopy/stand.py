@@ -1,12 +1,12 @@
 """What is wrong with a crop's stand: lodged patches, gaps in its rows, or no plants at all."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 
-from ..compute.array_types import Array32, Mask
+from ..compute.array_types import Array32
 from ..compute.kernels import kernel
 from ..lidar.plot_clouds import PlotCloud
 from ..messages import log
@@ -20,7 +20,9 @@ _OFF_CENTRE = 5  # patches
 
 @dataclass(frozen=True)
 class Stand:
-    tops: Array32  # the highest return in each patch, with the plot's length along axis 1; else NaN
+    tops: (
+        Array32  # the highest return in each patch, with the plot's length along axis 1; else -inf
+    )
     height: float  # of the crop where it stands best
     cutoff: float
     around: float  # the usual height of the canopy near the plot
@@ -28,19 +30,21 @@ class Stand:
     @classmethod
     def of(cls, plot: PlotCloud, cutoff: float) -> "Stand | None":
         """None if the scan is too sparse, or the plot too vast."""
-        spacing = np.sqrt(plot.outline.area / len(plot.points))
-        side = max(_PATCH, spacing * np.sqrt(_PATCH_POINTS if plot.is_surface else 6))
-        shape = np.maximum(plot.size / side + 0.013, 1).astype(np.int64)
-        if side > _COARSEST_PATCH or shape.prod() > 4e6:
+        extent, per_patch = plot.extent, _PATCH_POINTS if plot.is_surface else 6
+        side = max(_PATCH, math.sqrt(per_patch * extent.area / len(plot.points)))
+        columns, rows = (
+            int(extent.width / side + 0.013) or 1,
+            int(extent.length / side + 0.013) or 1,
+        )
+        if side > _COARSEST_PATCH or columns * rows > 4e6:
             return None
-        tops = column_tops(plot.points, plot.size / shape, shape)
-        tops[np.isinf(tops)] = np.nan
+        tops = column_tops(plot.points, *extent.grid(columns, rows))
         if not plot.fills_its_box:
-            centres = (np.indices(shape) + 0.5) * (plot.size / shape)[:, None, None]
-            tops[~shapely.contains_xy(plot.outline, *centres)] = np.nan
-        plants = np.sort(tops[tops > cutoff])
-        height = float(plants[int(0.9 * len(plants))]) if len(plants) else 0.0
-        along = np.ascontiguousarray(tops.T) if shape[0] > shape[1] else tops
+            tops[~plot.holds_centres(extent.grid(columns, rows))] = -np.inf
+        plants = tops[tops > cutoff]
+        plants.sort()
+        height = plants.item(int(0.9 * len(plants))) if len(plants) else 0.0
+        along = np.ascontiguousarray(tops.T) if columns > rows else tops
         return cls(along, height, cutoff, plot.canopy_around)
 
     def traits(self, earlier: float | None = None) -> dict[str, float]:
@@ -90,31 +94,43 @@ def follow_lodging(
 @kernel
 def _count(tops: Array32, cutoff: float, low: float) -> tuple[int, int, int, int, int]:
     """Patches: scanned, with crop, in sown rows, in those rows' gaps, and lodged."""
-    is_scanned, is_crop = tops == tops, tops > cutoff
-    # Alleys, and the soil between wide rows, are bare from end to end and are no gaps.
-    filled = is_crop.sum(axis=1) / np.maximum(is_scanned.sum(axis=1), 1)
-    is_sown = is_scanned & (filled >= 0.5 * filled.max())[:, None]
-    # So is as much as is bare at both ends, and a little more at one: the polygon may be off centre.
-    planted = np.flatnonzero(is_crop.sum(axis=0))
-    first, last = (planted[0], tops.shape[1] - 1 - planted[-1]) if len(planted) else (0, 0)
-    if abs(first - last) > min(_OFF_CENTRE, tops.shape[1] // 5):
-        first = last = min(first, last)
-    is_sown[:, :first] = is_sown[:, tops.shape[1] - last :] = False
-    gaps = _in_blocks(is_sown & ~is_crop, 1, 2)
-    # A low fringe at the canopy's edge is too narrow to count.
-    lodged = _in_blocks(is_crop & (tops < low), min(3, len(tops)), 3)
-    return is_scanned.sum(), is_crop.sum(), is_sown.sum(), gaps, lodged
+    (rows, length), scanned, crop = tops.shape, 0, 0
+    filled, fullest, first, last = np.empty(rows), 0.0, length, 0
+    for row in range(rows):
+        seen = planted = 0
+        for along in range(length):
+            seen += tops[row, along] > -np.inf
+            if tops[row, along] > cutoff:
+                planted, first, last = planted + 1, min(first, along), max(last, along)
+        scanned, crop, filled[row] = scanned + seen, crop + planted, planted / max(seen, 1)
+        fullest = max(fullest, filled[row])
+    # What is bare at both ends is an alley. So is a little more at one: the polygon may be off centre.
+    before, after = first, length - 1 - last
+    if abs(before - after) > min(_OFF_CENTRE, length // 5):
+        before = after = min(before, after)
+    sown = gaps = 0
+    for row in range(rows):
+        if filled[row] < 0.5 * fullest:  # an alley, or the soil between wide rows
+            continue
+        run = 0
+        for along in range(before, length - after):
+            sown += tops[row, along] > -np.inf
+            run = run + 1 if -np.inf < tops[row, along] <= cutoff else 0
+            gaps += 2 if run == 2 else run > 2
+    return scanned, crop, sown, gaps, _lodged(tops, cutoff, low)
 
 
 @kernel
-def _in_blocks(chosen: Mask, width: int, length: int) -> int:
-    """How many of the chosen patches lie in a whole block of them."""
-    covered = np.zeros_like(chosen)
-    for across in range(chosen.shape[0] - width + 1):
-        for along in range(chosen.shape[1] - length + 1):
-            if (
-                chosen[across, along]
-                and chosen[across : across + width, along : along + length].all()
-            ):
-                covered[across : across + width, along : along + length] = True
-    return int(covered.sum())
+def _lodged(tops: Array32, cutoff: float, low: float) -> int:
+    """The patches in blocks of three by three that are all low, which a canopy's fringe is not."""
+    rows, length = tops.shape
+    width, count, is_counted = min(3, rows), 0, np.full((rows, length), 0, np.float32)
+    for row in range(rows - width + 1):
+        for along in range(length - 2):
+            cell = 0
+            while cell < 3 * width and cutoff < tops[row + cell // 3, along + cell % 3] < low:
+                cell += 1
+            for each in range(cell if cell == 3 * width else 0):
+                count += not is_counted[row + each // 3, along + each % 3]
+                is_counted[row + each // 3, along + each % 3] = 1
+    return count

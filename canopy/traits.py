@@ -1,14 +1,15 @@
 """What is measured of each plot's canopy. docs/methods.md defines the traits."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
-from ..compute.array_types import Array, Array32, Integers
+from ..compute.array_types import Array32, Integers
 from ..compute.kernels import kernel
-from ..lidar.plot_clouds import PlotCloud
+from ..lidar.plot_clouds import Extent, Grid, PlotCloud
 from ..lidar.strays import isolated, usual_range
 from ..lidar.terrain.model import are_buried
 
@@ -34,6 +35,7 @@ COLOURS = ("green", "exg", "gli", "ngrdi", "vari")
 PHENOTYPES = ("agb", "agb_rel", *CANOPY_TRAITS, *STAND, *COLOURS)
 MAIN_TRAITS = ("agb", "agb_rel", "h_p95", "cover", "green", "lodged")  # which reports show first
 SUPPORT = ("soil_dist", "h_error")
+_PERCENTILES = [(f"h_p{percent}", percent) for percent in (25, 50, 75, 95)]
 FEWEST_POINTS = 10
 TREE_HEIGHT = 5.0  # metres: a plot whose h_p95 is greater is forest
 OK = "ok"
@@ -72,7 +74,13 @@ class Settings:
         return cls(is_forest={"crop": False, "forest": True}.get(canopy))
 
     def scale(self, is_forest: bool) -> Scale:
-        usual = FOREST if is_forest else CROP
+        return self._scales[is_forest]
+
+    @cached_property
+    def _scales(self) -> list[Scale]:
+        return [self._adjusted(CROP), self._adjusted(FOREST)]
+
+    def _adjusted(self, usual: Scale) -> Scale:
         cutoff = usual.cutoff if self.cutoff is None else self.cutoff
         return replace(
             usual, voxel=self.voxel or usual.voxel, cutoff=cutoff, extinction=self.extinction
@@ -86,45 +94,40 @@ class Canopy:
     plot: PlotCloud
     heights: NDArray[np.float32]  # rising
 
-    def percentiles(self, *percents: float) -> Array:
-        return _percentiles(self.heights, np.array(percents))
+    def percentile(self, percent: float) -> float:
+        place = percent / 100 * (len(self.heights) - 1)
+        below, above = self.heights.item(int(place)), self.heights.item(math.ceil(place))
+        return below * (1 - place % 1) + above * (place % 1)
 
     @property
     def is_forest(self) -> bool:
         """By the plot's own heights, so that nothing beside it changes how it is measured."""
-        return bool(self.percentiles(95)[0] > TREE_HEIGHT)
-
-
-def _percentiles(rising: NDArray[np.float32], percents: Array) -> Array:
-    place = percents / 100 * (len(rising) - 1)
-    below = place.astype(int)
-    return np.asarray(
-        rising[below] * (1 - place % 1) + rising[np.ceil(place).astype(int)] * (place % 1)
-    )
+        return self.percentile(95) > TREE_HEIGHT
 
 
 def inspect(plot: PlotCloud, min_coverage: float) -> tuple[str, dict[str, float], Canopy | None]:
     """A plot's status, what can be said of any plot, and its canopy if the status is OK."""
-    area = plot.outline.area
+    area = plot.extent.area
     if not area:
         return "too few points" if plot.count else "no area", {}, None
     if not plot.count:
         return "no points", {"area": area}, None
     facts = {"area": area, "density": plot.count / area, "coverage": coverage(plot)}
-    heights = np.sort(plot.points[:, 2])
+    heights = plot.points[:, 2].copy()
+    heights.sort()
     if len(heights) < FEWEST_POINTS:
         return "too few points", facts, None
-    if np.isnan(heights[-1]):
+    if math.isnan(heights[-1]):
         return "outside the terrain", facts, None
     if facts["coverage"] < min_coverage:
         return "partly scanned", facts, None
     canopy, support = _without_strays(plot, heights), plot.support
-    if np.isinf(support.distance):
+    if math.isinf(support.distance):
         return NO_SOIL, facts, None
-    if are_buried(*canopy.percentiles(5, 95)):
+    if are_buried(canopy.percentile(5), top := canopy.percentile(95)):
         return BURIED, facts, None
     facts |= {"soil_dist": support.distance, "h_error": support.error}
-    if support.is_guess(canopy.percentiles(95)[0]):
+    if support.is_guess(top):
         return FAR_FROM_SOIL, facts, None
     return OK, facts, canopy
 
@@ -134,61 +137,88 @@ def _without_strays(plot: PlotCloud, rising: NDArray[np.float32]) -> Canopy:
     if floor <= rising[0] and rising[-1] <= ceiling:
         return Canopy(plot, rising)
     heights = plot.points[:, 2]
-    strays = isolated(plot.points, heights > ceiling, len(rising) / plot.outline.area)
+    strays = isolated(plot.points, heights > ceiling, len(rising) / plot.extent.area)
     points = plot.points.compress(~strays & (heights >= floor), axis=0)
     return Canopy(replace(plot, points=points), np.sort(points[:, 2]))
 
 
 def coverage(plot: PlotCloud) -> float:
     """Share of the plot's cells that hold a return. Cells are sized to expect twelve or more."""
-    side = np.sqrt(plot.outline.area / np.clip(len(plot.points) / 12, 1, 100))
-    shape = np.clip(np.round(plot.size / side), 1, 256).astype(np.int64)
-    step = plot.size / shape
-    scanned = np.isfinite(column_tops(plot.points, step, shape))
+    extent = plot.extent
+    side = math.sqrt(extent.area / min(max(len(plot.points) / 12, 1), 100))
+    grid = extent.grid(*(min(max(round(each / side), 1), 256) for each in extent[:2]))
+    scanned = np.isfinite(column_tops(plot.points, *grid))
     if not plot.fills_its_box:
-        x, y = (np.indices(shape) + 0.5) * step[:, None, None]
-        scanned = scanned[shapely.contains_xy(plot.outline, x, y)]
-    return float(scanned.mean()) if scanned.size else 1.0
+        scanned = scanned[plot.holds_centres(grid)]
+    return np.count_nonzero(scanned) / scanned.size if scanned.size else 1.0
 
 
 @kernel
-def column_tops(points: Array32, step: Array, shape: Integers) -> Array32:
+def column_tops(points: Array32, width: float, length: float, columns: int, rows: int) -> Array32:
     """The greatest height in each cell of a grid; -inf in those without a point."""
-    tops = np.full((shape[0], shape[1]), -np.inf, np.float32)
-    per_x, per_y = 1 / step[0], 1 / step[1]
+    tops = np.full((columns, rows), -np.inf, np.float32)
+    per_x, per_y = 1 / width, 1 / length
     for point in range(len(points)):
-        column = min(max(int(points[point, 0] * per_x + 1e-3), 0), shape[0] - 1)
-        row = min(max(int(points[point, 1] * per_y + 1e-3), 0), shape[1] - 1)
+        column = min(max(int(points[point, 0] * per_x + 1e-3), 0), columns - 1)
+        row = min(max(int(points[point, 1] * per_y + 1e-3), 0), rows - 1)
         height = points[point, 2] if points[point, 2] == points[point, 2] else np.float32(0)
         tops[column, row] = max(tops[column, row], height)
     return tops
 
 
-def _grid(plot: PlotCloud, side: float) -> tuple[Array, NDArray[np.int64]]:
+def _grid(extent: Extent, side: float) -> Grid:
     """Cells of about `side` that fit the plot exactly, so that no sliver at its edge counts whole."""
-    shape = np.maximum(np.round(plot.size / side + 0.013), 1).astype(np.int64)
-    return plot.size / shape, shape
+    columns, rows = round(extent.width / side + 0.013), round(extent.length / side + 0.013)
+    return extent.grid(columns or 1, rows or 1)
+
+
+def _pixel_tops(plot: PlotCloud, pixel: float) -> NDArray[np.float32]:
+    """Very large plots get larger pixels."""
+    extent = plot.extent
+    pixel = max(pixel, math.sqrt(extent.width * extent.length / 5e7))
+    return np.asarray(column_tops(plot.points, *_grid(extent, pixel))).ravel()
 
 
 def canopy_surface(plot: PlotCloud, pixel: float) -> NDArray[np.float32]:
-    """The top of each scanned pixel. Very large plots get larger pixels."""
-    tops = column_tops(plot.points, *_grid(plot, max(pixel, np.sqrt(plot.size.prod() / 5e7))))
+    """The top of each scanned pixel."""
+    tops = _pixel_tops(plot, pixel)
     return np.asarray(tops[np.isfinite(tops)].clip(0))
 
 
 @kernel
+def _summary(heights: Array32, cutoff: float) -> tuple[float, float, float]:
+    """The mean, the standard deviation and the share above `cutoff`, where -inf is no height and
+    none is under 0.
+    """
+    count, above, total, squares, least = 0, 0, 0.0, 0.0, np.float32(cutoff + 1e-4)
+    for index in range(len(heights)):
+        height = np.float64(max(heights[index], np.float32(0)))
+        count += heights[index] > -np.inf
+        above += heights[index] > least
+        total, squares = total + height, squares + height * height
+    mean = total / count
+    return mean, math.sqrt(max(squares / count - mean * mean, 0.0)), above / count
+
+
+@kernel
 def _voxel_keys(
-    points: Array32, step: Array, shape: Integers, voxel: float, cutoff: float
+    points: Array32,
+    width: float,
+    length: float,
+    columns: int,
+    rows: int,
+    voxel: float,
+    cutoff: float,
 ) -> Integers:
     """For each point (n, 3), its column of the grid in the high bits and its layer in the low 20."""
     keys = np.empty(len(points), np.int64)
-    per_x, per_y, per_z = 1 / step[0], 1 / step[1], 1 / voxel
+    per_x, per_y, per_z = 1 / width, 1 / length, 1 / voxel
     for point in range(len(points)):
-        column = min(max(int(points[point, 0] * per_x + 1e-3), 0), shape[0] - 1)
-        row = min(max(int(points[point, 1] * per_y + 1e-3), 0), shape[1] - 1)
+        column = min(max(int(points[point, 0] * per_x + 1e-3), 0), columns - 1)
+        row = min(max(int(points[point, 1] * per_y + 1e-3), 0), rows - 1)
         rise = (points[point, 2] - cutoff) * per_z - 1e-3
         layer = min(int(max(rise, 0.0)) + (rise > 0), 2**20 - 1)  # 0 is under the cut-off
-        keys[point] = (column * shape[1] + row) << 20 | layer
+        keys[point] = (column * rows + row) << 20 | layer
     return keys
 
 
@@ -205,44 +235,47 @@ def _count_distinct(rising: Integers) -> tuple[int, int]:
 
 def voxel_index(plot: PlotCloud, voxel: float, cutoff: float) -> float:
     """3DVI: occupied voxels above the cut-off, for each scanned column of voxels."""
-    keys = _voxel_keys(plot.points, *_grid(plot, voxel), voxel, cutoff)
+    keys = _voxel_keys(plot.points, *_grid(plot.extent, voxel), voxel, cutoff)
     keys.sort()
     voxels, columns = _count_distinct(keys)
     return float(voxels / columns)
 
 
-def profile_index(rising: NDArray[np.float32], scale: Scale, extinctions: Array) -> Array:
-    """3DPI for each k: Σ (pᵢ/p)·exp(k·p_above/p) over the layers above the cut-off."""
-    edges = np.arange(
-        scale.cutoff + 1e-4, max(rising[-1], scale.cutoff) + 2 * scale.layer, scale.layer
-    )
-    below = np.searchsorted(rising, edges.astype(np.float32), "right") / len(rising)
-    return np.asarray(np.exp(np.outer(extinctions, 1 - below[1:])) @ np.diff(below))
+@kernel
+def profile_index(rising: Array32, cutoff: float, layer: float, extinction: float) -> float:
+    """3DPI: Σ (pᵢ/p)·exp(k·p_above/p) over the layers above the cut-off."""
+    count, below, index, step = len(rising), 0, 0.0, 0
+    while below < count:
+        edge, low, high = np.float32(cutoff + 1e-4 + step * layer), below, count
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if rising[middle] <= edge else (low, middle)
+        if step and low > below:
+            index += (low - below) / count * math.exp(extinction * (1 - low / count))
+        below, step = low, step + 1
+    return index
 
 
 def measure(canopy: Canopy, scale: Scale) -> dict[str, float]:
-    heights, surface = canopy.heights.clip(0), canopy_surface(canopy.plot, scale.pixel)
-    percents = (25, 50, 75, 95)
-    mean_top = float(surface.mean(dtype=float))
+    plot, heights = canopy.plot, canopy.heights
+    mean, deviation, above = _summary(heights, scale.cutoff)
+    # Cover is of cells, not points: overlapping flight strips would otherwise count twice.
+    mean_top, rugosity, cover = _summary(_pixel_tops(plot, scale.pixel), scale.cutoff)
     traits = {
-        "h_mean": float(heights.mean(dtype=float)),
-        "h_sd": float(heights.std(dtype=float)),
-        **{
-            f"h_p{p}": max(float(h), 0.0)
-            for p, h in zip(percents, canopy.percentiles(*percents), strict=True)
-        },
-        "h_max": float(heights[-1]),
+        "h_mean": mean,
+        "h_sd": deviation,
+        **{name: max(canopy.percentile(percent), 0.0) for name, percent in _PERCENTILES},
+        "h_max": max(heights.item(-1), 0.0),
         "h_canopy": mean_top,
-        "rugosity": float(surface.std(dtype=float)),
-        # Cells, not points: overlapping flight strips would otherwise count twice.
-        "cover": float((surface > scale.cutoff + 1e-4).mean()),
-        "volume": mean_top * canopy.plot.outline.area,
+        "rugosity": rugosity,
+        "cover": cover,
+        "volume": mean_top * plot.extent.area,
         "voxel": scale.voxel,
     }
-    if canopy.plot.is_surface:
+    if plot.is_surface:
         return traits
     return traits | {
-        "gaps": float(np.searchsorted(heights, np.float32(scale.cutoff + 1e-4)) / len(heights)),
-        "vox_3dvi": voxel_index(canopy.plot, scale.voxel, scale.cutoff),
-        "prof_3dpi": float(profile_index(canopy.heights, scale, np.array([scale.extinction]))[0]),
+        "gaps": 1 - above,
+        "vox_3dvi": voxel_index(plot, scale.voxel, scale.cutoff),
+        "prof_3dpi": profile_index(heights, scale.cutoff, scale.layer, scale.extinction),
     }

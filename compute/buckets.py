@@ -1,5 +1,7 @@
 """Rows grouped by an integer key, in memory up to a budget and in a scratch file beyond it."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,9 +56,17 @@ class Buckets:
         spans = zip(
             *(np.searchsorted(index[:, 0], keys, side) for side in ("left", "right")), strict=True
         )
-        runs = np.concatenate([index[first:last] for first, last in spans])
-        rows, filled = np.empty(runs[:, 3].sum(), self._dtype), 0
-        for _, batch, start, length in runs.tolist():
+        return self._gather(np.concatenate([index[first:last] for first, last in spans]).tolist())
+
+    def each(self, count: int) -> Iterator[NDArray[Any]]:
+        """The rows of each key from 0 up to `count`."""
+        index = self._index()
+        for first, last in pairwise(np.searchsorted(index[:, 0], np.arange(count + 1)).tolist()):
+            yield self._gather(index[first:last].tolist())
+
+    def _gather(self, runs: list[list[int]]) -> NDArray[Any]:
+        rows, filled = np.empty(sum(run[3] for run in runs), self._dtype), 0
+        for _, batch, start, length in runs:
             stored, target = self._batches[batch], rows[filled : filled + length]
             if isinstance(stored, int):
                 self._scratch.read_into(target, stored + start * self._dtype.itemsize)

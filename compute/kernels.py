@@ -9,8 +9,29 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
+from ..messages import log
+
+_PACKAGE = __name__.partition(".")[0]
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class _CompilingNotice(event.Listener):
+    """Says once why a first run is slow."""
+
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith(_PACKAGE):
+            self.is_given = True
+            log.info("Compiling the code that this job needs. It is kept for later runs.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:

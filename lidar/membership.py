@@ -13,6 +13,9 @@ _ON_EDGE = 1e-7  # metres
 _MOST_CELLS = 4_000_000
 # The cells' entries, each cell's first entry, and the grid's corner, cell size and shape.
 Grid = tuple[Integers, Integers, Array, float, Integers]
+# Each plot's edges, sorted into bands from south to north: the edges (n, 4), each band's first edge,
+# each plot's first band, and each plot's southern end and bands in a metre.
+Bands = tuple[Array, Integers, Integers, Array]
 
 
 class PlotIndex:
@@ -24,17 +27,21 @@ class PlotIndex:
         rings, part_of_ring = shapely.get_rings(parts, return_index=True)
         xy, ring = shapely.get_coordinates(rings, return_index=True)
         joined = ring[1:] == ring[:-1]
-        self._edges = np.c_[xy[:-1], xy[1:]][joined]
+        edges = np.c_[xy[:-1], xy[1:]][joined]
         owners = plot_of_part[part_of_ring[ring[1:][joined]]]
-        self._first_edge = np.searchsorted(owners, np.arange(len(polygons) + 1))
+        self._bands = _banded(edges, owners, np.nan_to_num(shapely.bounds(polygons)[:, 1::2]))
         low = xy.min(axis=0) - 1e-3
         extent = xy.max(axis=0) + 1e-3 - low
         typical = np.sqrt(np.median(shapely.area(polygons[present])))
-        cell = max(typical / 16, np.sqrt(extent.prod() / _MOST_CELLS), extent.max() / _MOST_CELLS)
+        # Finer cells leave fewer points near an edge, which pays where there are many edges.
+        across = 16 * np.clip(np.sqrt(len(edges) / present.sum() / 50), 1, 16)
+        cell = max(
+            typical / across, np.sqrt(extent.prod() / _MOST_CELLS), extent.max() / _MOST_CELLS
+        )
         shape = (extent / cell).astype(np.int64) + 1
         boxes = np.nan_to_num(shapely.bounds(polygons).reshape(-1, 2, 2) - low)
         spans = ((boxes + [[-_ON_EDGE], [_ON_EDGE]]) / cell).astype(np.int64)
-        cells, entries = _cover(self._edges, self._first_edge, spans, low, cell, shape)
+        cells, entries = _cover(self._bands, spans, low, cell, shape)
 
         starts = np.r_[0, np.bincount(cells, minlength=shape.prod()).cumsum()].astype(np.int32)
         self._grid = entries[np.argsort(cells, kind="stable")], starts, low, cell, shape
@@ -44,17 +51,46 @@ class PlotIndex:
         capacity = len(xy)
         while True:
             points, plots = np.empty((2, capacity), np.int32)
-            count = _assign(xy, self._edges, self._first_edge, self._grid, points, plots)
+            count = _assign(xy, self._bands, self._grid, points, plots)
             if count <= capacity:
                 return points[:count], plots[:count]
             capacity = count
 
 
+def _banded(edges: Array, owners: Integers, ends: Array) -> Bands:
+    """A point then meets only the edges at its own latitude. `ends` are each plot's south and north."""
+    south, north = np.sort(edges[:, 1::2], axis=1).T
+    counts, rises = (np.bincount(owners, each, len(ends)) for each in (None, north - south))
+    heights = np.maximum(ends[:, 1] - ends[:, 0], 1e-9)
+    # A long edge is in many bands, so a plot with such edges gets few.
+    bands = np.clip(counts * np.minimum(0.25, 3 * heights / (rises + 1e-9)), 1, None).astype(int)
+    scales, first_band = np.c_[ends[:, 0], bands / heights], np.r_[0, bands.cumsum()]
+    first, last = (
+        ((y - scales[owners, 0]) * scales[owners, 1]).astype(int).clip(0, bands[owners] - 1)
+        for y in (south, north)
+    )
+    copies = np.repeat(np.arange(len(edges)), last - first + 1)
+    places = (first_band[owners] + first)[copies] + np.arange(len(copies))
+    places -= np.searchsorted(copies, copies)
+    first_edge = np.r_[0, np.bincount(places, minlength=first_band[-1]).cumsum()]
+    return edges[copies[np.argsort(places, kind="stable")]], first_edge, first_band, scales
+
+
 @kernel
-def _locate(edges: Array, first: int, last: int, x: float, y: float, margin: float) -> int:
+def _locate(bands: Bands, plot: int, x: float, y: float, margin: float) -> int:
     """0 outside, 1 inside, 2 within `margin` of an edge."""
+    edges, first_edge, first_band, scales = bands
+    first, last, south, scale = (
+        first_band[plot],
+        first_band[plot + 1] - 1,
+        scales[plot, 0],
+        scales[plot, 1],
+    )
+    own = min(first + max(int((y - south) * scale), 0), last)
+    lowest = min(first + max(int((y - margin - south) * scale), 0), last)
+    highest = min(first + max(int((y + margin - south) * scale), 0), last)
     inside = 0
-    for edge in range(first, last):
+    for edge in range(first_edge[lowest], first_edge[highest + 1]):
         ax, ay = edges[edge, 0] - x, edges[edge, 1] - y
         bx, by = edges[edge, 2] - x, edges[edge, 3] - y
         cross, dx, dy = ax * by - ay * bx, bx - ax, by - ay
@@ -63,13 +99,14 @@ def _locate(edges: Array, first: int, last: int, x: float, y: float, margin: flo
             along = min(max(-(ax * dx + ay * dy) / max(length, 1e-30), 0.0), 1.0)
             if (ax + along * dx) ** 2 + (ay + along * dy) ** 2 <= margin * margin:
                 return 2
-        inside ^= ((ay > 0) != (by > 0)) & ((cross > 0) == (dy > 0))
+        is_own = (first_edge[own] <= edge) & (edge < first_edge[own + 1])
+        inside ^= is_own & ((ay > 0) != (by > 0)) & ((cross > 0) == (dy > 0))
     return inside
 
 
 @kernel
 def _cover(
-    edges: Array, first_edge: Integers, spans: Integers, low: Array, cell: float, shape: Integers
+    bands: Bands, spans: Integers, low: Array, cell: float, shape: Integers
 ) -> tuple[Integers, Integers]:
     """Each cell that a plot touches, with 2·plot + 1 if an edge is near it, else 2·plot."""
     cells, entries = [], []
@@ -77,7 +114,7 @@ def _cover(
         for column in range(spans[plot, 0, 0], spans[plot, 1, 0] + 1):
             for row in range(spans[plot, 0, 1], spans[plot, 1, 1] + 1):
                 x, y = low[0] + (column + 0.5) * cell, low[1] + (row + 0.5) * cell
-                where = _locate(edges, first_edge[plot], first_edge[plot + 1], x, y, 0.71 * cell)
+                where = _locate(bands, plot, x, y, 0.71 * cell)
                 if where:
                     cells.append(column * shape[1] + row)
                     entries.append(np.int32(2 * plot + where - 1))
@@ -85,10 +122,8 @@ def _cover(
 
 
 @kernel
-def _assign(
-    xy: Array, edges: Array, first_edge: Integers, grid: Grid, points: Integers, plots: Integers
-) -> int:
-    """Fill `points` and `plots` with as many pairs as fit, and count them all. `edges` is (n, 4)."""
+def _assign(xy: Array, bands: Bands, grid: Grid, points: Integers, plots: Integers) -> int:
+    """Fill `points` and `plots` with as many pairs as fit, and count them all."""
     entries, first_entry, low, cell, shape = grid
     count, per_metre = 0, 1 / cell
     for point in range(len(xy)):
@@ -98,10 +133,8 @@ def _assign(
             continue
         at = int(column) * shape[1] + int(row)
         for entry in range(first_entry[at], first_entry[at + 1]):
-            plot, on_edge = entries[entry] >> 1, entries[entry] & 1
-            if not on_edge or _locate(
-                edges, first_edge[plot], first_edge[plot + 1], x, y, _ON_EDGE
-            ):
+            plot, on_edge = np.int64(entries[entry] >> 1), entries[entry] & 1
+            if not on_edge or _locate(bands, plot, x, y, _ON_EDGE):
                 if count < len(points):
                     points[count], plots[count] = point, plot
                 count += 1

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -12,6 +13,25 @@ from ..compute.array_types import Array, Array32
 from ..compute.kernels import kernel
 from .plots import Polygons, plot_axes
 from .terrain.model import Support
+
+
+class Extent(NamedTuple):
+    """Of an outline in its own frame: the sides of its box, and its own area."""
+
+    width: float
+    length: float
+    area: float
+
+    @classmethod
+    def of(cls, outline: shapely.Geometry) -> "Extent":
+        _, _, width, length = outline.bounds
+        return cls(width, length, outline.area)
+
+    def grid(self, columns: int, rows: int) -> "Grid":
+        return self.width / columns, self.length / rows, columns, rows
+
+
+Grid = tuple[float, float, int, int]  # the sides of a cell, and how many there are each way
 
 
 @dataclass(frozen=True)
@@ -27,33 +47,44 @@ class PlotCloud:
     is_surface: bool | None = None  # the scan shows only the canopy's top; None if it cannot tell
     canopy_around: float = 0.0  # the usual height of the plants near it
     colours: NDArray[np.uint16] | None = None  # (n, 3), of the points as they were first cut out
+    known_extent: Extent | None = None  # that of `outline`, where many were measured at once
 
-    @cached_property
+    @property
+    def extent(self) -> Extent:
+        return self.known_extent or Extent.of(self.outline)
+
+    @property
     def size(self) -> Array:
-        return np.array(self.outline.bounds[2:])
+        return np.array(self.extent[:2])
 
     @property
     def fills_its_box(self) -> bool:
-        return bool(self.outline.area >= 0.999 * self.size.prod())
+        width, length, area = self.extent
+        return area >= 0.999 * width * length
+
+    def holds_centres(self, grid: Grid) -> NDArray[np.bool_]:
+        """Which cells have their centres within the outline."""
+        x, y = (np.indices(grid[2:]) + 0.5) * np.array(grid[:2])[:, None, None]
+        shapely.prepare(self.outline)
+        return np.asarray(shapely.contains_xy(self.outline, x, y))
 
 
 def empty_plot() -> PlotCloud:
     return PlotCloud(np.empty((0, 3), np.float32), shapely.Polygon(), 0, np.eye(2), np.zeros(2))
 
 
-@dataclass(frozen=True)
-class PlotFrame:
+class PlotFrame(NamedTuple):
     outline: shapely.Geometry  # in the plot's own frame
+    extent: Extent
     axes: Array
-    corner: Array  # along the axes, from `origin`
-    origin: Array
+    corner: Array  # along the axes, from the plot's origin
+    local_corner: Array
 
-    def holding(self, points: NDArray[np.float32], count: int) -> PlotCloud:
-        """`points` count from `origin`, and are turned in place."""
+    def holding(self, points: NDArray[np.float32], count: int, **more: Any) -> PlotCloud:
+        """`points` count from the plot's origin, and are turned in place."""
         _turn(points, self.axes, self.corner)
-        return PlotCloud(
-            points, self.outline, count, self.axes, self.origin + self.corner @ self.axes
-        )
+        place = self.axes, self.local_corner
+        return PlotCloud(points, self.outline, count, *place, known_extent=self.extent, **more)
 
 
 def plot_frames(polygons: Polygons, origins: Array) -> Iterator[PlotFrame]:
@@ -64,9 +95,10 @@ def plot_frames(polygons: Polygons, origins: Array) -> Iterator[PlotFrame]:
     axes = plot_axes(shapely.set_coordinates(polygons, xy))
     xy = np.einsum("nij,nj->ni", axes[plots], xy)
     corners = np.nan_to_num(shapely.bounds(shapely.set_coordinates(polygons, xy))[:, :2])
-    return map(
-        PlotFrame, shapely.set_coordinates(polygons, xy - corners[plots]), axes, corners, origins
-    )
+    outlines = shapely.set_coordinates(polygons, xy - corners[plots])
+    sizes = np.c_[shapely.bounds(outlines)[:, 2:], shapely.area(outlines)].tolist()
+    local_corners = origins + np.einsum("ni,nij->nj", corners, axes)
+    return map(PlotFrame, outlines, starmap(Extent, sizes), axes, corners, local_corners)
 
 
 @kernel

@@ -163,6 +163,20 @@ def plot_axes(polygons: Polygons) -> Array:
     return np.stack([cosines, sines, -sines, cosines], axis=1).reshape(-1, 2, 2)
 
 
+def parts_within(outline: shapely.Geometry, boxes: Array) -> Polygons:
+    """The outline's part in each of the boxes (n, 4). One of many vertices is halved first."""
+    if len(boxes) < 4 or shapely.get_num_coordinates(outline) < 200:
+        return np.asarray(shapely.intersection(shapely.box(*boxes.T), outline))
+    parts, order = (
+        np.empty(len(boxes), object),
+        np.argsort(boxes[:, np.ptp(boxes[:, :2], axis=0).argmax()]),
+    )
+    for half in np.array_split(order, 2):
+        around = shapely.box(*boxes[half, :2].min(axis=0), *boxes[half, 2:].max(axis=0))
+        parts[half] = parts_within(shapely.intersection(around, outline).buffer(0), boxes[half])
+    return parts
+
+
 def trim(polygon: shapely.Geometry, sides: float, ends: float | None) -> shapely.Geometry:
     """An inward buffer; one for the long sides and another for the ends, if `ends` is given."""
     if ends is None or not polygon.area:

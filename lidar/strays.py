@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compute.kernels import kernel
 from ..compute.neighbours import Neighbours
 from .terrain.pyramid import connected
 
@@ -11,15 +12,20 @@ _LINKS = 8  # neighbours through which a point joins its group
 _TILE = 64  # pixels
 
 
+@kernel
 def usual_range(rising: NDArray[np.float32]) -> tuple[np.float32, np.float32]:
     """The heights that need no check: from a little under the soil, up to the first nearly empty
     layer over the canopy.
     """
-    top = float(rising[int(0.98 * (len(rising) - 1))])
+    passed = int(0.98 * (len(rising) - 1))
+    top = np.float64(rising[passed])
     thickness = max(0.1 * top, 0.05)
-    edges = (top + thickness * np.arange(40)).astype(np.float32)
-    sparse = np.diff(np.searchsorted(rising, edges, "right")) <= _SPARSE * len(rising)
-    ceiling = edges[np.argmax(sparse) + 1] if sparse.any() else edges[-1]
+    for layer in range(40):
+        ceiling, before = np.float32(top + thickness * layer), passed
+        while passed < len(rising) and rising[passed] <= ceiling:
+            passed += 1
+        if layer and passed - before <= _SPARSE * len(rising):
+            break
     return np.float32(min(rising[len(rising) // 50], 0) - max(thickness, 0.25)), ceiling
 
 

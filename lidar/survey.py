@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -96,37 +97,36 @@ class Survey:
             cloud.name,
         )
 
-    def _fetch(self, plot: int) -> NDArray[np.float32]:
-        return self._points.fetch(plot).view(np.float32).reshape(-1, 3)
-
-    def _fetch_colours(self, plot: int) -> NDArray[np.uint16] | None:
-        return (
-            self._colours.fetch(plot).view(np.uint16).reshape(-1, 3)
-            if self._keeps_colours
-            else None
-        )
+    def _contents(self) -> Iterator[tuple[Array32, NDArray[np.uint16] | None]]:
+        """Each plot's points, and their colours if those are kept."""
+        count = len(self.counts)
+        colours = self._colours.each(count) if self._keeps_colours else repeat(None, count)
+        for points, own in zip(self._points.each(count), colours, strict=True):
+            points = points.view(np.float32).reshape(-1, 3)
+            yield points, None if own is None else own.view(np.uint16).reshape(-1, 3)
 
     def _measured(
-        self, plot: int, points: NDArray[np.float32], frame: PlotFrame, count: int, **more: Any
+        self, plot: int, points: Array32, frame: PlotFrame, count: int, **more: Any
     ) -> PlotCloud:
         points[:, 2], support = self.terrain.under_plot(points, self._origins[plot])
-        cloud = frame.holding(points, count)
-        return replace(cloud, support=support, is_surface=self.terrain.is_surface, **more)
+        is_surface = self.terrain.is_surface
+        return frame.holding(points, count, support=support, is_surface=is_surface, **more)
 
     def __iter__(self) -> Iterator[PlotCloud]:
         around, is_scanned = np.zeros(len(self.counts)), self.counts > 0
         centres = shapely.get_coordinates(shapely.centroid(self._polygons[is_scanned]))
         around[is_scanned] = self.terrain.canopy_around[self.terrain.rows_at(centres)]
-        for plot, frame in enumerate(plot_frames(self._polygons, self._origins[:, :2])):
-            more = {"canopy_around": around[plot], "colours": self._fetch_colours(plot)}
-            yield self._measured(plot, self._fetch(plot), frame, int(self.counts[plot]), **more)
+        frames = plot_frames(self._polygons, self._origins[:, :2])
+        plots = zip(frames, self._contents(), self.counts.tolist(), around.tolist(), strict=True)
+        for plot, (frame, (points, colours), count, height) in enumerate(plots):
+            yield self._measured(plot, points, frame, count, canopy_around=height, colours=colours)
 
     def whole(self, border: float, ends: float | None) -> PlotCloud:
         """The cloud as one plot, less a border."""
         if not self.counts.any():
             return empty_plot()
-        points, count = self._fetch(0), int(self.counts[0])
-        outline, colours = _hull(points), self._fetch_colours(0)
+        [(points, colours)], count = self._contents(), int(self.counts[0])
+        outline = _hull(points)
         if border or ends:
             outline = trim(outline, border, ends)
             inside = shapely.intersects_xy(outline, points[:, 0], points[:, 1])

@@ -39,9 +39,9 @@ def holds_numbers(table: Layer, field: str) -> bool:
     column = table.column(field).drop_null()
     some = [text_of(cell) for cell in column[:: len(column) // 200 + 1].to_pylist()]
     some = [text for text in some if text.lower() not in _MISSING]
-    return 2 * sum(bool(re.fullmatch(r"[-+\u2212]?[\d.,'\s]+([eE][-+]?\d+)?", t)) for t in some) > len(
-        some
-    )
+    return 2 * sum(
+        bool(re.fullmatch(r"[-+\u2212]?[\d.,'\s]+([eE][-+]?\d+)?", t)) for t in some
+    ) > len(some)
 
 
 def numbers(table: Layer, field: str) -> Array:

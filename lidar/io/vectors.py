@@ -133,10 +133,17 @@ def read_layer(source: Path | Layer) -> Layer:
                 )
             layer = names[0]
         # QGIS shows a GeoPackage's key as a field, and it may be the plots' id.
-        key = path.suffix.lower() == ".gpkg" and pyogrio.read_info(file, layer=layer)["fid_column"]
-        own_ids = isinstance(key, str) and not key.startswith("_")
+        about = pyogrio.read_info(file, layer=layer) if path.suffix.lower() == ".gpkg" else {}
+        own_ids = not about.get("fid_column", "_").startswith("_")
+        # Each field of a batch is given room for all the batch's rows, however few there are.
+        batch = min(about.get("features", 0), 2**16) if about.get("features", 0) > 0 else 2**12
         table = pyogrio.read_arrow(
-            file, layer, _unstated_encoding(file), return_fids=own_ids, read_geometry=False
+            file,
+            layer,
+            _unstated_encoding(file),
+            return_fids=own_ids,
+            read_geometry=False,
+            batch_size=batch,
         )[1]
         table.validate(full=True)  # text that is not in the stated encoding
         # This reader turns curves, such as the circles that QGIS draws, into polygons.

@@ -26,7 +26,7 @@ class Support:
     error: Any = np.nan  # the standard error of the terrain's elevation
 
     def is_guess(self, canopy_height: Any) -> Any:
-        return self.error > np.maximum(_LEAST_ERROR, _ERROR_SHARE * canopy_height)
+        return (self.error > _LEAST_ERROR) & (self.error > _ERROR_SHARE * canopy_height)
 
 
 def are_buried(low: float, top: float) -> bool:
