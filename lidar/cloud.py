@@ -15,6 +15,7 @@ from ..compute.progress import Progress, no_progress
 from ..compute.threads import read_ahead
 from ..messages import PhytomassError, listed
 from .frame import Frame, find_frame, parse_crs
+from .io.ept import EptFile
 from .io.in_memory import MemoryCloud
 from .io.las import EVERYTHING, GEOMETRY, CloudFile, Fields, reading
 from .io.other_formats import ConvertedFile
@@ -69,9 +70,10 @@ class Cloud:
             return file.points[:500]
         if isinstance(file, ConvertedFile):
             return next(file.records())
+        path = file.root if isinstance(file, EptFile) else file.path
         with (
-            reading(file.path),
-            laspy.open(file.path, laz_backend=laspy.LazBackend.Lazrs) as reader,
+            reading(path),
+            laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as reader,
         ):
             return reader.read_points(500)
 

@@ -10,7 +10,7 @@ from pyproj.network import is_network_enabled, set_network_enabled
 from ..compute.array_types import Array
 from ..messages import PhytomassError, log
 from .io.las import CloudFile
-from .io.las_crs import read_crs, stated_units
+from .io.las_crs import crs_records, read_crs, stated_units
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 
@@ -117,7 +117,11 @@ def find_frame(
     """A cloud with no CRS is taken to share that of the plots, unless they are in degrees."""
     stated = crs is not None
     if crs is None:
-        found = [(file, own) for file in files if (own := file_crs(file))]
+        # Parsing takes longer than reading a small tile, and tiles mostly state it in the same bytes.
+        distinct: dict[bytes, CloudFile] = {}
+        for file in files:
+            distinct.setdefault(crs_records(file.header), file)
+        found = [(file, own) for file in distinct.values() if (own := file_crs(file))]
         for file, own in found[1:]:
             if not own.equals(found[0][1], ignore_axis_order=True):
                 raise PhytomassError(

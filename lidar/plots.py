@@ -68,7 +68,10 @@ def local_polygons(
     polygons = shapely.transform(shapely.force_2d(plots.geometry), move)
     if radius:
         polygons = shapely.buffer(polygons, radius, quad_segs=32)
-    polygons = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    invalid = ~shapely.is_valid(polygons)
+    polygons[invalid] = shapely.make_valid(
+        polygons[invalid], method="structure", keep_collapsed=False
+    )
     polygons[shapely.get_dimensions(polygons) < 2] = NO_POLYGON
     mixed = shapely.get_type_id(polygons) == shapely.GeometryType.GEOMETRYCOLLECTION
     polygons[mixed] = shapely.buffer(polygons[mixed], 0)
@@ -113,8 +116,11 @@ def nodes_near(
 def _touch(boxes: Array, plots: shapely.STRtree, reach: float | Array) -> NDArray[np.bool_]:
     """Which boxes come within `reach` of a plot's. It is one distance, or a column with one for each."""
     wider = boxes[..., :2].reshape(-1, 4) + np.array([-1, -1, 1, 1]) * reach
-    touching = plots.query(shapely.box(*wider.T))[0]
-    return np.bincount(touching, minlength=len(boxes)) > 0
+    # In batches, since each of thousands of small tiles may be near thousands of plots.
+    shapes, touches = shapely.box(*wider.T), np.zeros(len(boxes), bool)
+    for start in range(0, len(boxes), 256):
+        touches[start + plots.query(shapes[start : start + 256])[0]] = True
+    return touches
 
 
 def missed(plots: Layer, cloud: Cloud) -> PhytomassError:

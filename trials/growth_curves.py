@@ -92,7 +92,7 @@ def _best_shapes(days: Array, heights: Array, weights: Array) -> tuple[Array, Ar
         return size * products, size[:, None], shape
 
     middle, log_rate, share = middles[best], log_rates[best], np.ones(len(best))
-    for _ in range(12):
+    for _ in range(8):
         now, size, shape = explained(middle, log_rate)
         slope = shape * (1 - shape) * np.exp(log_rate)[:, None]
         changes = np.stack([shape, -slope, slope * (days - middle[:, None])], axis=1)

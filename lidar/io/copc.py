@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import laspy
-import lazrs
 import numpy as np
 from numpy.typing import NDArray
 
 from ...compute.array_types import Array
 from ...compute.threads import batches, was_forked
-from .las import CHUNK, EVERYTHING, CloudFile, Fields, LasFile, reading
+from .ept import EptFile
+from .las import CHUNK, EVERYTHING, CloudFile, Fields, LasFile, decode_chunks, reading
 
 _NODE = np.dtype(
     [("depth", "<i4"), ("cell", "<i4", 3), ("at", "<u8"), ("bytes", "<i4"), ("points", "<i4")]
@@ -30,20 +30,8 @@ class CopcWindow:
         return int(self.nodes["points"].sum(dtype=np.int64))
 
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
-        settings = self.header.vlrs.get("LasZipVlr")[0].record_data
-        with reading(self.path), self.path.open("rb") as stream:
-            for batch in batches(self.nodes, lambda node: int(node["points"]), CHUNK):
-                packed = bytearray()
-                for node in batch:
-                    stream.seek(node["at"])
-                    packed += stream.read(node["bytes"])
-                table = [(int(node["points"]), int(node["bytes"])) for node in batch]
-                count = sum(points for points, _ in table)
-                records = laspy.ScaleAwarePointRecord.zeros(count, header=self.header)
-                lazrs.decompress_points_with_chunk_table(
-                    packed, settings, records.array.view(np.uint8), table, wanted.to_lazrs()
-                )
-                yield records
+        for batch in batches(self.nodes, lambda node: int(node["points"]), CHUNK):
+            yield decode_chunks(self.path, self.header, batch, wanted)
 
 
 def window(
@@ -51,9 +39,11 @@ def window(
 ) -> CloudFile:
     """`is_wanted` is given boxes in the file's coordinates, as (nodes, low and high, 3).
 
-    Any other file comes back whole. So does one whose index does not match its points, and with
-    `needs_ground` one that has no class 2.
+    A file that is neither COPC nor EPT comes back whole. So does one whose index does not match
+    its points, and with `needs_ground` one that has no class 2.
     """
+    if isinstance(file, EptFile):
+        return file.window(is_wanted, needs_ground)
     if not isinstance(file, LasFile) or was_forked():  # lazrs reads nodes only on its threads
         return file
     cubes, pages = file.header.vlrs.get("CopcInfoVlr"), file.header.evlrs

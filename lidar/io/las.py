@@ -1,7 +1,7 @@
 """Read LAS and LAZ in chunks, and never read one short without saying so."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -18,6 +18,7 @@ from ...messages import PhytomassError
 # Small enough to stay near the cache, with two of LAZ's usual 50,000-point chunks for each core.
 CHUNK = 100_000 * min(max(core_count(), 4), 16)
 _MOST_PADDING = 2**20  # bytes, all alike, that some writers leave after the last point
+_SMALL_TILE = 20_000  # points: opening it again would take as long as decoding it
 _CHUNK_ROW = np.dtype([("at", "i8"), ("bytes", "i8"), ("points", "i8")])
 
 
@@ -85,6 +86,9 @@ class LasFile:
             self.chunk_table = table[table["points"] > 0]
 
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
+        if len(self.chunk_table) == 1 and self.count < _SMALL_TILE and not was_forked():
+            yield decode_chunks(self.path, self.header, self.chunk_table, wanted)
+            return
         left = self.count
         with (
             reading(self.path),
@@ -98,6 +102,23 @@ class LasFile:
                     raise ValueError("it ends early. Copy or export it again.")
                 left -= len(points)
                 yield points
+
+
+def decode_chunks(
+    path: Path, header: laspy.LasHeader, chunks: Iterable[Any], wanted: Fields
+) -> laspy.ScaleAwarePointRecord:
+    """Each chunk of the LAZ file has its place `at`, its `bytes` and its `points`."""
+    settings, packed, table = header.vlrs.get("LasZipVlr")[0].record_data, bytearray(), []
+    with reading(path), path.open("rb") as stream:
+        for chunk in chunks:
+            stream.seek(chunk["at"])
+            packed += stream.read(chunk["bytes"])
+            table.append((int(chunk["points"]), int(chunk["bytes"])))
+        records = laspy.ScaleAwarePointRecord.zeros(sum(each[0] for each in table), header=header)
+        lazrs.decompress_points_with_chunk_table(
+            packed, settings, records.array.view(np.uint8), table, wanted.to_lazrs()
+        )
+    return records
 
 
 def _check_layout(stream: BinaryIO, size: int) -> None:

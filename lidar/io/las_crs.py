@@ -30,6 +30,11 @@ def _has_wkt(header: laspy.LasHeader) -> bool:
     return any(isinstance(each, WktCoordinateSystemVlr) and each.string for each in records)
 
 
+def crs_records(header: laspy.LasHeader) -> bytes:
+    records = (each for each in (*header.vlrs, *(header.evlrs or ())) if each.user_id == _OWNER)
+    return b"".join(each.record_data_bytes() for each in records)
+
+
 def read_crs(header: laspy.LasHeader) -> pyproj.CRS | None:
     crs, keys = header.parse_crs(), _keys(header)
     is_projected = keys.get(_MODEL) == _PROJECTED or keys.get(_PROJECTION) == _USER_DEFINED

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from ...messages import PhytomassError, listed, log
+from .ept import open_ept
 from .las import CloudFile, LasFile, reading
 from .other_formats import PDAL_READERS, TEXT_SUFFIXES, ConvertedFile
 from .raster_files import RASTER_SUFFIXES, RasterFile, is_raster
@@ -118,6 +120,8 @@ def open_file(path: Member, *, keep_zeros: bool = False, keep_crs: bool = False)
         return LasFile(path)
     if is_raster(path):
         return RasterFile(path, keep_zeros=keep_zeros, keep_crs=keep_crs)
+    if path.name == "ept.json" and (tiled := open_ept(path)):
+        return tiled
     if suffix in (*_CLOUD_SUFFIXES, *TEXT_SUFFIXES) or path.name == "ept.json":
         return ConvertedFile(path)
     known = ", ".join(
@@ -132,12 +136,14 @@ def refuse_repeats(files: list[CloudFile]) -> None:
     low = np.array([file.header.mins[:2] for file in files])
     high = np.array([file.header.maxs[:2] for file in files])
     areas = (high - low).prod(axis=1)
-    for index, file in enumerate(files):
-        sides = np.minimum(high[index], high[:index]) - np.maximum(low[index], low[:index])
-        shared = sides.clip(0).prod(axis=1)
-        for other in np.flatnonzero(shared > 0.7 * np.maximum(areas[index], areas[:index])):
+    tree = shapely.STRtree(boxes := shapely.box(*low.T, *high.T))
+    for start in range(0, len(files), 256):  # so that files which all overlap are refused at once
+        own, others = tree.query(boxes[start : start + 256]) + [[start], [0]]
+        sides = np.minimum(high[own], high[others]) - np.maximum(low[own], low[others])
+        is_repeat = sides.clip(0).prod(axis=1) > 0.7 * np.maximum(areas[own], areas[others])
+        for index, other in sorted(np.c_[own, others][is_repeat & (others < own)].tolist())[:1]:
             raise PhytomassError(
-                f"{files[other].path.name} and {file.path.name} cover much the same ground, so "
+                f"{files[other].path.name} and {files[index].path.name} cover much the same ground, so "
                 "they are dates or duplicates, not tiles. Run them one at a time, or set MERGE to "
                 "join them. `plottraits` and `biomass` take them as flights if their names hold "
                 "dates, or if you set DATES."
