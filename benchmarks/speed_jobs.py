@@ -6,7 +6,9 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import laspy
 import numpy as np
+from forest import FOREST, TILE, inventory, mosaic
 from timing import (
     SHARED,
     WORK,
@@ -41,6 +43,23 @@ def cuts_of(seed: int) -> Path:
     return path
 
 
+def airborne_survey(seed: int) -> dict[str, Path]:
+    """Real Amazon plots side by side on a slope, to 20 million points, and a model from those plots."""
+    cloud, model = WORK / f"airborne_{seed}.laz", WORK / "amazon.safetensors"
+    if not (cloud.exists() and model.exists()):
+        book = {"table": FOREST / "biomass.csv", "measured": "agb_mg_ha", "unit": "Mg/ha"}
+        phytomass.trainbiomass(input=FOREST / "plots", **book, output=model)  # type: ignore[arg-type]
+        plots, rng, tiles = inventory()[0], np.random.default_rng(seed), list[np.ndarray]()
+        while sum(map(len, tiles)) < 20e6:
+            corner = [*np.multiply(divmod(len(tiles), 25), TILE), 0]
+            tiles.append(mosaic([plots[rng.integers(len(plots))]], 1, rng) + corner)
+        xyz, points = np.concatenate(tiles), laspy.create(point_format=1)
+        points.xyz = xyz + 0.02 * xyz[:, :1] * [0, 0, 1]
+        points.classification = np.where(np.abs(xyz[:, 2]) < 0.3, 2, 1)
+        points.write(cloud)
+    return {"input": cloud, "model": model}
+
+
 def snapped_grid(samples: Path, ranges: int, rows: int) -> dict[str, object]:
     files = {"corners": samples / "corners.gpkg", "input": samples / "trial.laz"}
     sizes = {"ranges": ranges, "rows": rows, "length": 3, "width": 1.26}
@@ -67,8 +86,12 @@ def large_jobs(seed: int) -> dict[str, Job]:
     def open3d() -> tuple[str, Timing]:
         return "Open3D-ML", working_time(run_open3d(SHARED / "peers/open3d_ml.py", STAND))
 
-    def sylva(cloud: Path) -> tuple[str, Timing]:
-        return "Sylva", working_time(run_sylva(SHARED / "peers/sylva_peer.py", "treemass", cloud))
+    def sylva(cloud: Path, job: str = "treemass") -> tuple[str, Timing]:
+        return "Sylva", working_time(run_sylva(SHARED / "peers/sylva_peer.py", job, cloud))
+
+    def lidr_pixels() -> tuple[str, Timing]:
+        script = Path(__file__).with_name("lidr_pixels.R")
+        return "lidR", working_time(run_lidr(script, airborne["input"], "50"))
 
     def lidr() -> tuple[str, Timing]:
         return "lidR", working_time(run_lidr(SHARED / "peers/lidr_plots.R", *trial.values()))
@@ -86,10 +109,12 @@ def large_jobs(seed: int) -> dict[str, Job]:
 
     if not checkpoint.exists():
         run_open3d(Path(__file__).with_name("open3d_reference.py"), STAND, checkpoint)
+    airborne, classed = airborne_survey(seed), {"input": STAND, "output": out / "stand.laz"}
     paper = {"input": STAND, "model": checkpoint}
     surface = {"resolution": 0.05, "bands": "surface", "output": out / "surface.tif"}
     return {
-        "leafwood": ("leafwood", {"input": STAND, "output": out / "stand.laz"}, open3d),
+        "leafwood, Sylva": ("leafwood", {**classed}, partial(sylva, STAND, "leafwood")),
+        "leafwood, Open3D-ML": ("leafwood", {**classed}, open3d),
         **{
             name: ("leafwood", {**paper, "passes": passes, "output": out / "stand.laz"}, open3d)
             for name, passes in (("leafwood, same network", 1), ("leafwood, same cover too", 5))
@@ -108,6 +133,7 @@ def large_jobs(seed: int) -> dict[str, Job]:
             {**trial, "model": model, "output": out / "biomass.gpkg"},
             lidr,
         ),
+        "biomassmap": ("biomassmap", {**airborne, "output": out / "map.tif"}, lidr_pixels),
         **{
             name: ("birdseye", {"input": cloud, **surface}, partial(pdal, cloud))
             for name, cloud in (("birdseye", trial["input"]), ("birdseye, format 1", legacy))
@@ -137,6 +163,7 @@ def other_large_jobs(seed: int) -> dict[str, Job]:
         "trainbiomass": {**cuts, "output": out / "trial.safetensors"},
         "plotgrid": snapped_grid(samples, 10, 30),
         "season": {"input": dates, "output": out / "season.csv"},
+        "analysetrial": {"input": samples / "plots.gpkg", "output": out / "ranking.csv"},
         "scoreleafwood": {"input": trees, "output": out / "scores.csv"},
         "trainleafwood": {"input": trees, "steps": 100, "output": out / "trees.safetensors"},
         "sampledata": {"output": out / "samples"},
@@ -163,6 +190,7 @@ def small_jobs(seed: int) -> dict[str, Job]:
         ("trainbiomass", {**trial, "measured": "cut_agb", "output": out / "trial.safetensors"}),
         ("plotgrid", snapped_grid(samples, 4, 12)),
         ("season", {"input": out / "day_2026-01-01.csv", "output": out / "season.csv"}),
+        ("analysetrial", {"input": trial["plots"], "output": out / "ranking.csv"}),
         ("sampledata", {"ranges": 1, "rows": 1, "output": out / "samples"}),
     ]
     return {f"small {algorithm}": (algorithm, values, None) for algorithm, values in jobs}

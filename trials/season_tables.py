@@ -52,7 +52,7 @@ def long_table(growth: Growth) -> Layer:
     series, design, count = _all_series(growth), growth.design, len(growth.records)
     days = np.array([each.day for each in series], np.int32)
     records = growth.records.astype(np.int32)[:, days].ravel()
-    traits = np.tile(np.arange(len(series), dtype=np.int32), count)
+    traits = np.tile(np.arange(len(series), dtype=np.min_scalar_type(len(series))), count)
     ours = {
         "date": coded([str(growth.days[each.day]) for each in series], traits),
         "trait": coded([each.trait for each in series], traits),
@@ -77,8 +77,10 @@ def long_table(growth: Growth) -> Layer:
 
 
 def _compact(column: pa.ChunkedArray) -> pa.Array:
-    whole = column.combine_chunks()
-    return whole.dictionary_encode() if pa.types.is_string(whole.type) else whole
+    if not pa.types.is_string(column.type):
+        return column.combine_chunks()
+    whole = column.combine_chunks().dictionary_encode()
+    return coded(whole.dictionary.to_pylist(), whole.indices.fill_null(-1).to_numpy())
 
 
 def _daily_statuses(growth: Growth) -> tuple[list[str], Integers]:
@@ -94,7 +96,7 @@ def _daily_statuses(growth: Growth) -> tuple[list[str], Integers]:
 
 def _statuses(growth: Growth, series: Sequence[_Series]) -> pa.Array:
     names, daily = _daily_statuses(growth)
-    codes = np.empty((len(daily), len(series)), np.int32)
+    codes = np.empty((len(daily), len(series)), np.min_scalar_type(len(names)))
     for column, each in enumerate(series):
         own = daily[:, each.day] if each.causes is None else each.causes
         codes[:, column] = np.where(own, own, daily[:, each.day - 1]) if each.is_rate else own

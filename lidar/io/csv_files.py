@@ -35,7 +35,9 @@ def _writable(column: pa.ChunkedArray) -> Any:
     if not (pa.types.is_string(column.type) or pa.types.is_dictionary(column.type)):
         texts = [None if cell is None else str(cell) for cell in column.to_pylist()]
         column = pa.chunked_array([texts], pa.string())
-    coded = column.combine_chunks().dictionary_encode()
+    coded = (
+        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    ).dictionary_encode()
     escaped = pa.array(map(as_text, coded.dictionary.to_pylist()), pa.string())
     return pa.DictionaryArray.from_arrays(coded.indices, escaped)
 

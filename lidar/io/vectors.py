@@ -102,7 +102,9 @@ def _column(values: Any) -> pa.Array:
 def coded(names: Sequence[str | None], codes: NDArray[np.integer]) -> pa.Array:
     """A column of text that stores each name once. A code of -1 is NULL."""
     distinct = pa.array(names, pa.string()).dictionary_encode()
-    places = np.r_[distinct.indices.fill_null(-1), -1].astype(np.int32)[codes]
+    places = np.r_[distinct.indices.fill_null(-1), -1].astype(np.min_scalar_type(-len(names) - 1))[
+        codes
+    ]
     return pa.DictionaryArray.from_arrays(pa.array(places, mask=places < 0), distinct.dictionary)
 
 
