@@ -48,7 +48,7 @@ def airborne_survey(seed: int) -> dict[str, Path]:
     cloud, model = WORK / f"airborne_{seed}.laz", WORK / "amazon.safetensors"
     if not (cloud.exists() and model.exists()):
         book = {"table": FOREST / "biomass.csv", "measured": "agb_mg_ha", "unit": "Mg/ha"}
-        phytomass.trainbiomass(input=FOREST / "plots", **book, output=model)  # type: ignore[arg-type]
+        phytomass.trainbiomass(input=FOREST / "plots", **book, output=model)
         plots, rng, tiles = inventory()[0], np.random.default_rng(seed), list[np.ndarray]()
         while sum(map(len, tiles)) < 20e6:
             corner = [*np.multiply(divmod(len(tiles), 25), TILE), 0]

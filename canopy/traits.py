@@ -36,6 +36,7 @@ PHENOTYPES = ("agb", "agb_rel", *CANOPY_TRAITS, *STAND, *COLOURS)
 MAIN_TRAITS = ("agb", "agb_rel", "h_p95", "cover", "green", "lodged")  # which reports show first
 SUPPORT = ("soil_dist", "h_error")
 _PERCENTILES = [(f"h_p{percent}", percent) for percent in (25, 50, 75, 95)]
+_MOST_BITS = 2**28  # for a grid of voxels; a larger one is counted by sorting
 FEWEST_POINTS = 10
 TREE_HEIGHT = 5.0  # metres: a plot whose h_p95 is greater is forest
 OK = "ok"
@@ -209,36 +210,44 @@ def _voxel_keys(
     rows: int,
     voxel: float,
     cutoff: float,
-) -> Integers:
-    """For each point (n, 3), its column of the grid in the high bits and its layer in the low 20."""
-    keys = np.empty(len(points), np.int64)
+) -> tuple[Integers, int]:
+    """For each point (n, 3), its column of the grid in the high bits and its layer in the low 20.
+    Also the number of layers.
+    """
+    keys, layers = np.empty(len(points), np.int64), 0
     per_x, per_y, per_z = 1 / width, 1 / length, 1 / voxel
     for point in range(len(points)):
         column = min(max(int(points[point, 0] * per_x + 1e-3), 0), columns - 1)
         row = min(max(int(points[point, 1] * per_y + 1e-3), 0), rows - 1)
         rise = (points[point, 2] - cutoff) * per_z - 1e-3
         layer = min(int(max(rise, 0.0)) + (rise > 0), 2**20 - 1)  # 0 is under the cut-off
-        keys[point] = (column * rows + row) << 20 | layer
-    return keys
+        keys[point], layers = (column * rows + row) << 20 | layer, max(layers, layer + 1)
+    return keys, layers
 
 
 @kernel
-def _count_distinct(rising: Integers) -> tuple[int, int]:
-    """Occupied voxels above the cut-off, and scanned columns."""
-    voxels, columns = int(rising[0] & (2**20 - 1) > 0), 1
-    for index in range(1, len(rising)):
-        key, last = rising[index], rising[index - 1]
-        voxels += (key != last) & (key & (2**20 - 1) > 0)
-        columns += key >> 20 != last >> 20
-    return voxels, columns
+def _count_occupied(keys: Integers, columns: int, layers: int) -> tuple[int, int]:
+    """Voxels above the cut-off, and scanned columns. Each has a bit; that of layer 0 is the column's."""
+    words, voxels, scanned = (layers + 31) // 32, 0, 0
+    bits = np.zeros(columns * words, np.uint32)
+    for index in range(len(keys)):
+        first, layer = (keys[index] >> 20) * words, keys[index] & (2**20 - 1)
+        scanned += 1 - (bits[first] & 1)
+        bits[first] |= 1
+        voxels += 1 - (bits[first + (layer >> 5)] >> (layer & 31) & 1)
+        bits[first + (layer >> 5)] |= 1 << (layer & 31)
+    return voxels, scanned
 
 
 def voxel_index(plot: PlotCloud, voxel: float, cutoff: float) -> float:
     """3DVI: occupied voxels above the cut-off, for each scanned column of voxels."""
-    keys = _voxel_keys(plot.points, *_grid(plot.extent, voxel), voxel, cutoff)
-    keys.sort()
-    voxels, columns = _count_distinct(keys)
-    return float(voxels / columns)
+    grid = _grid(plot.extent, voxel)
+    (keys, layers), columns = _voxel_keys(plot.points, *grid, voxel, cutoff), grid[2] * grid[3]
+    if columns * (layers + 32) > _MOST_BITS:
+        occupied = np.unique(keys)
+        return np.count_nonzero(occupied % 2**20) / len(np.unique(occupied >> 20))
+    voxels, scanned = _count_occupied(keys, columns, layers)
+    return float(voxels / scanned)
 
 
 @kernel
