@@ -150,7 +150,7 @@ def map_area(
 
     def tasks() -> Iterator[tuple[Cloud, Integers, bool]]:
         within, done = np.indices((across, across)).reshape(2, -1).T, 0
-        for block, own in squares.blocks():
+        for block, own in squares.blocks(_LEAST_MARGIN[model.calibrated.trees]):
             yield block, (across * own[:, None] + within).reshape(-1, 2), not done
             done += len(own)
             progress(0.3 + 0.65 * done / len(squares.places))
