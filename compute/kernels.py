@@ -1,6 +1,7 @@
 """The decorator of every numba kernel, which releases the GIL and is cached on disk."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,8 +11,6 @@ from typing import Any
 
 import numba
 from numba.core import event
-
-from ..messages import log
 
 _PACKAGE = __name__.partition(".")[0]
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -25,7 +24,9 @@ class _CompilingNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith(_PACKAGE):
             self.is_given = True
-            log.info("Compiling the code that this job needs. It is kept for later runs.")
+            logging.getLogger(_PACKAGE).info(
+                "Compiling the code that this job needs. It is kept for later runs."
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -77,3 +77,15 @@ def test_heights_need_the_whole_cloud_only_where_the_ground_must_be_found(strip,
     assert nodes_around(open_cloud([strip[1]]), plot, has_terrain=False).count < 600_000
     assert nodes_around(open_cloud([bare]), plot, has_terrain=True).count < 600_000
     assert nodes_around(open_cloud([bare]), plot, has_terrain=False).count == 900_000
+
+
+def test_an_ept_is_read_near_the_plot_and_gives_what_pdal_does(shared):
+    path = shared / "formats/PDAL/test/data/ept/lone-star-laszip/ept.json"
+    (pipeline := pdal.Reader.ept(str(path)).pipeline()).execute()
+    every, cloud = pipeline.arrays[0], open_cloud([path])
+    plot = shapely.box(3.00005, 20.00005, 9.00005, 26.00005)
+    near = nodes_near(cloud, np.array([plot]))
+    ours = sum(shapely.intersects_xy(plot, *chunk.xyz[:, :2].T).sum() for chunk in near.chunks())
+    xy = np.c_[every["X"], every["Y"]] - cloud.frame.origin[:2]
+    assert ours == shapely.intersects_xy(plot, *xy.T).sum() > 0
+    assert near.count < 0.7 * cloud.count == 0.7 * len(every)

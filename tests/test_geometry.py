@@ -4,13 +4,15 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from phytomass.canopy.traits import voxel_index
 from phytomass.compute.buckets import Buckets
 from phytomass.lidar import cells as cells_module
 from phytomass.lidar.cells import Cells
 from phytomass.lidar.cloud import Chunk
 from phytomass.lidar.io.writing import file_names
 from phytomass.lidar.membership import PlotIndex
-from phytomass.lidar.plots import trim
+from phytomass.lidar.plot_clouds import PlotCloud
+from phytomass.lidar.plots import parts_within, trim
 from phytomass.lidar.tiling import Tiler
 from phytomass.trees.circles import fit_circles
 
@@ -104,3 +106,25 @@ def test_diameter_of_a_half_seen_stem_beside_a_twig(seed, diameter):
     points = np.c_[rng.permutation(np.r_[bark, twig]), rng.uniform(0, 0.2, 360)]
     circles = fit_circles(points[None], np.ones((1, 360), bool), np.array([[0, 0, 1.0]]), 0.003)
     assert 2 * circles.radii[0] == pytest.approx(diameter, abs=0.012, rel=0.02)
+
+
+@given(seeds, st.sampled_from([0.001, 0.1, 3]))
+def test_an_outline_of_many_vertices_holds_and_divides_as_shapely_says(seed, roughness):
+    rng, angles = np.random.default_rng(seed), np.linspace(0, 6.28, 600)
+    radii = 5 + np.sin(5 * angles) + rng.uniform(0, roughness, 600)
+    outline = shapely.Polygon(radii[:, None] * np.c_[np.cos(angles), np.sin(angles)])
+    xy = np.r_[rng.uniform(-9, 9, (3000, 2)), shapely.get_coordinates(outline)]
+    inside = np.flatnonzero(shapely.intersects_xy(outline, *xy.T))
+    assert PlotIndex(np.array([outline])).pairs(xy)[0].tolist() == inside.tolist()
+    boxes = np.tile(np.indices((5, 4)).reshape(2, -1).T * 3.0 - 7, 2) + [0, 0, 3, 3]
+    expected = shapely.area(shapely.intersection(shapely.box(*boxes.T), outline))
+    np.testing.assert_allclose(shapely.area(parts_within(outline, boxes)), expected, atol=1e-9)
+
+
+@given(seeds, st.sampled_from([0.002, 0.02, 0.5]))
+def test_voxels_are_counted_as_a_set_would(seed, voxel):
+    cells = np.random.default_rng(seed).integers(0, [40, 20, 90], (2000, 3))
+    size = voxel * np.array([40, 20]) * (100 if voxel < 0.01 else 1)  # too many for a grid of bits
+    plot = PlotCloud(np.float32((cells + 0.5) * voxel), shapely.box(0, 0, *size), 0, None, None)
+    voxels, columns = ({*map(tuple, each)} for each in (cells[cells[:, 2] >= 3], cells[:, :2]))
+    assert voxel_index(plot, voxel, 3 * voxel) == len(voxels) / len(columns)

@@ -24,11 +24,13 @@ def test_a_kernel_is_compiled_again_when_a_file_that_it_draws_on_is_edited(tmp_p
 
     def answer_and_cache_hits(constant):
         (package / "far.py").write_text(f"FAR = {constant}\n")
-        code = "from sample.job import answer; print(answer(), len(answer.stats.cache_hits))"
+        code = "import logging, sys; logging.basicConfig(level=20, stream=sys.stdout)\n"
+        code += "from sample.job import answer; print(answer(), len(answer.stats.cache_hits))"
         return subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path).split()
 
     runs = [answer_and_cache_hits(constant) for constant in (1, 1, 2)]
-    assert runs == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    assert [b"Compiling" in run[0] for run in runs] == [True, False, True]
+    assert [run[-2:] for run in runs] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
 
 
 @given(st.integers(0, 1000), st.integers(1, 600), st.sampled_from([2, 3]), st.integers(1, 8))
