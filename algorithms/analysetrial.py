@@ -94,7 +94,7 @@ class AnalyseTrial(ReadsDesigns):
         from ..lidar.io.vectors import write_layer
         from ..trials.book_joining import with_book
         from ..trials.plot_ids import GENOTYPES, POSITIONS
-        from ..trials.spatial.analysis import analyse, genotype_table, latest, plot_table
+        from ..trials.spatial.analysis import analyse, genotype_table, headline, plot_table
         from ..trials.spatial.observations import DesignFields, TrialTable
         from ..trials.table_files import read_table
         from .framework.fields import PLOT_FIELDS
@@ -117,8 +117,6 @@ class AnalyseTrial(ReadsDesigns):
             from ..reports.trial import trial_report
 
             trial_report(trials, analyses).save(self.report)
-        first = latest(analyses)[0]
-        is_asked = not self.traits or first.observed.trait == self.traits[0]
-        figures = {n: getattr(first.estimates, n) if is_asked else None for n in self.figures}
+        figures = {name: getattr(headline(analyses).estimates, name, None) for name in self.figures}
         ranking = genotype_table(trials, analyses)
         return deliver(ranking, self.output, run.provenance, geometry=False) | figures

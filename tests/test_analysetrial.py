@@ -203,3 +203,17 @@ def test_names_stay_text_in_every_output(tmp_path):
     assert {"'=1+1", "007", 'a,"b"'} < {row["genotype"] for row in read_csv(tmp_path / "o.csv")}
     assert {"=1+1", "007"} < set(read_table(tmp_path / "o.xlsx").values("genotype"))
     assert "<script>" not in (tmp_path / "r.html").read_text()
+
+
+@given(st.integers(0, 1000), st.sampled_from(["smooth", "rare", "wild"]))
+def test_odd_values_give_an_answer(seed, kind):
+    rng, table = np.random.default_rng(seed), book(seed, (6, 6), 12)[0]
+    values = {
+        "smooth": rng.normal(size=12)[table.genotype.str[1:].astype(int)] + np.sin(table.row / 2),
+        "rare": np.arange(36) == seed % 36,
+        "wild": rng.standard_cauchy(36) ** 3,
+    }
+    found = blues(table.assign(mass=1.0 * values[kind]))
+    assert found.heritability.between(0, 1).all() and np.isfinite(found[["blue", "blup_se"]]).all(
+        axis=None
+    )

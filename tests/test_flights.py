@@ -188,3 +188,12 @@ def test_plots_are_numbered_by_range():
     ]
     with pytest.raises(phytomass.PhytomassError, match="STEP is 2"):
         phytomass.plotgrid(**grid, step=2)
+
+
+def test_a_cut_of_one_date_is_not_copied_to_another():
+    days = [
+        pd.DataFrame({"plot": [1], "h_p95": [0.5], "cut": [cut], **more})
+        for cut, more in ((300.0, {"rep": ["I"]}), (np.nan, {}))
+    ]
+    table = phytomass.season(input=days, dates="2026-06-01,2026-07-01")["output"]
+    assert table.rep.tolist() == 3 * ["I"] and table.cut.notna().tolist() == [True, False, False]

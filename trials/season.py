@@ -19,6 +19,7 @@ from .plot_ids import GENOTYPES, TRIALS, USUAL_IDS, id_field_of, position_fields
 from .positions import grid_positions
 
 GROWING = ("agb", "agb_rel", "h_p95", "h_canopy", "cover", "green")
+_MAIN = ("plot", "row", "column", "genotype")
 INTERVAL = ("agb_lo", "agb_hi")
 
 
@@ -142,7 +143,7 @@ def _design(table: Layer, field: str, genotype: str | None, spent: set[str]) -> 
     )
     columns = {
         name: table.texts(source) if source else [""] * len(table)
-        for name, source in zip(("plot", "row", "column", "genotype"), sources, strict=True)
+        for name, source in zip(_MAIN, sources, strict=True)
     }
     spent = spent | {source.lower() for source in sources if source}
     rest = table.fields.select([n for n in table.fields.column_names if n.lower() not in spent])
@@ -158,20 +159,20 @@ def _joined(parts: list[pa.Table], plots: Integers) -> pa.Table:
         kinds = {part[name].type for part in parts if name in part.column_names}
         kind = kinds.pop() if len(kinds) == 1 else pa.string()
         own = [
-            p[name].cast(kind) if name in p.column_names else pa.nulls(len(p), kind) for p in parts
+            p[name] if name in p.column_names else pa.chunked_array([pa.nulls(len(p))])
+            for p in parts
         ]
-        column = pa.chunked_array(
-            [c for each in own for c in getattr(each, "chunks", [each])], kind
-        )
-        if column.null_count and name != "status":
-            known, donors = np.flatnonzero(column.is_valid()), np.full(plots.max() + 1, -1)
-            donors[plots[known[::-1]]] = known[::-1]
-            rows = np.where(
-                np.asarray(column.is_valid()) | (donors[plots] < 0),
-                np.arange(len(plots)),
-                donors[plots],
+        column = pa.chunked_array([chunk for each in own for chunk in each.cast(kind).chunks], kind)
+        # An empty cell of the user's stays empty: a cut, say, is of one date.
+        lacks = np.repeat([name not in p.column_names for p in parts], list(map(len, parts)))
+        is_known = np.asarray(column.is_valid())
+        lacks = ~is_known if name in _MAIN else lacks & (name != "status")
+        if lacks.any():
+            known, donors = np.flatnonzero(is_known)[::-1], np.full(plots.max() + 1, -1)
+            donors[plots[known]] = known
+            column = column.take(
+                np.where(lacks & (donors[plots] >= 0), donors[plots], np.arange(len(plots)))
             )
-            column = column.take(rows)
         columns[name] = column
     return pa.table(columns)
 

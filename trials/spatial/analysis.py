@@ -75,6 +75,12 @@ def _report_gaps(trials: TrialTable, analyses: list[Analysis]) -> None:
         log.warning("Up to %d plots have no crop, and are left out of the canopy's traits.", empty)
 
 
+def headline(analyses: Sequence[Analysis]) -> Analysis:
+    """The first trait's in the first trial, on the last date."""
+    keys = [(each.observed.trait, each.observed.trial) for each in analyses]
+    return analyses[keys.count(keys[0]) - 1]
+
+
 def latest(analyses: Sequence[Analysis]) -> list[Analysis]:
     """For each trait and trial, its last date that could be analysed."""
     done = [each for each in analyses if each.estimates]
@@ -159,7 +165,10 @@ def plot_table(trials: TrialTable, analyses: Sequence[Analysis], ours: Collectio
 
 
 def _diagram(trials: TrialTable) -> np.ndarray:
-    """A square for each plot, with its column as x and its row as y."""
-    places, shared = np.unique(trials.columns + 1j * trials.rows, return_inverse=True)
+    """A square for each plot, with its column as x and its row as y. Trials lie side by side."""
+    offsets = (trials.trials - trials.trials.min()) * (
+        np.nanmax(trials.columns) - np.nanmin(trials.columns) + 2
+    )
+    places, shared = np.unique(trials.columns + offsets + 1j * trials.rows, return_inverse=True)
     x, y = places.real, places.imag
     return np.asarray(shapely.box(x - 0.5, y - 0.5, x + 0.5, y + 0.5))[shared]

@@ -69,7 +69,7 @@ class TrialTable:
             raise PhytomassError(f"The field {genotype} of {table.name} names no genotype.")
         _warn_of_near_names(self.genotype_names)
         self.trial_field = id_field_of(table, given=given.trial, usual=TRIALS)
-        self._trial_names, self._trials = self._levels(self.trial_field)
+        self._trial_names, self.trials = self._levels(self.trial_field)
         self.rows, self.columns = self._positions()
         self.factors = self._factors()
         named = (genotype, self.trial_field, given.row, given.column, *given.factors)
@@ -102,7 +102,7 @@ class TrialTable:
             )
         log.info("Rows and columns are counted from the plots' polygons.")
         rows, columns = np.full((2, len(table)), np.nan)
-        for records in _groups(self._trials):
+        for records in _groups(self.trials):
             if (shapely.area(table.geometry[records]) > 0).any():
                 rows[records], columns[records] = grid_positions(table.take(records))
         return rows, columns
@@ -125,7 +125,7 @@ class TrialTable:
     @cached_property
     def _places(self) -> Integers:
         """A code for each plot. Rows with no position or genotype get one each."""
-        places = _combined(self._trials, *np.nan_to_num([self.rows, self.columns]))
+        places = _combined(self.trials, *np.nan_to_num([self.rows, self.columns]))
         return np.where(self.is_placed, places, -1 - np.arange(len(places)))
 
     @cached_property
@@ -193,10 +193,10 @@ class TrialTable:
                     f"{self.table.name} has no trait {trait!r}. It has: "
                     f"{listed(self._traits[0], 40)}."
                 )
-            for group in _groups(_combined(self._trials[records], days[records] * is_dated)):
+            for group in _groups(_combined(self.trials[records], days[records] * is_dated)):
                 own = records[group]
                 self._refuse_shared_places(own)
-                trial = [*self._trial_names, None][self._trials[own[0]]]
+                trial = [*self._trial_names, None][self.trials[own[0]]]
                 day = [*dates, None][days[own[0]]] if is_dated else None
                 yield Observations(trial, day, trait, own, values[own])
 

@@ -4,12 +4,13 @@ Each plot has one genotype, so their block of the equations is diagonal and is e
 left is as large as the other terms, however many plots and genotypes there are.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 from scipy.optimize import nnls
 
 from ...compute.array_types import Array, Integers
@@ -150,9 +151,10 @@ def best_fit(equations: Equations, values: Array, *, fixed_genotypes: bool) -> F
     for _ in range(_MOST_STEPS):
         last = fit
         for ratios in _proposals(last, is_cautious=is_cautious):
-            if (tried := fit_at(equations, values, ratios)).deviance < last.deviance + 1e-9:
-                fit = tried
-                break
+            with suppress(np.linalg.LinAlgError):  # a step too far, for values with no noise
+                if (tried := fit_at(equations, values, ratios)).deviance < last.deviance + 1e-9:
+                    fit = tried
+                    break
         gain = last.deviance - fit.deviance
         if gain < _TOLERANCE and not is_cautious:
             break
@@ -185,8 +187,9 @@ def _proposals(fit: Fit, *, is_cautious: bool) -> list[Array]:
 
 def _bounded_step(ratios: Array, slopes: Array, information: Array) -> Array:
     """The peak of a quadratic, among ratios that are not negative."""
-    scales = np.sqrt(information.diagonal().clip(1e-30))
-    sizes, axes = np.linalg.eigh(information / np.outer(scales, scales))
-    root = np.linalg.cholesky(axes * sizes.clip(1e-6) @ axes.T, upper=True)
-    target = root @ (ratios * scales) + solve_triangular(root, slopes / scales, trans="T")
-    return np.asarray(nnls(root, target, maxiter=1000)[0] / scales)
+    # Rounding spoils the information of a term that is near its bounds.
+    scales = np.sqrt(np.abs(information.diagonal()) + 1e-30)
+    sizes, axes = np.linalg.eigh((information / np.outer(scales, scales)).clip(-1, 1))
+    roots = np.sqrt(sizes.clip(1e-6))
+    target = roots * (ratios * scales @ axes) + (slopes / scales) @ axes / roots
+    return np.asarray(nnls((axes * roots).T, target, maxiter=1000)[0] / scales)
