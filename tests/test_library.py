@@ -45,7 +45,7 @@ def test_the_examples_of_the_manual_run_and_agree():
     first = arrays.measure_canopy(names["in_plots"][0])
     assert first["h_p95"] == pytest.approx(names["traits"]["h_p95"][0], abs=1e-3)
     assert list(names["clouds"]) == [str(plot) for plot in range(1, 25)]
-    assert set(names["season"]["date"]) == {"2026-08-01", "2026-09-15"}
+    assert names["season"]["date"].nunique() == 5 and names["analysed"]["heritability"] > 0.8
 
 
 def test_traits_in_memory_equal_those_through_files(held, traits, tmp_path):
@@ -71,7 +71,8 @@ def test_a_cloud_in_any_form_gives_the_same_heights(form, held, traits, tmp_path
 
 
 def test_a_result_lines_up_with_a_filtered_and_sorted_frame(held, traits):
-    plots = held["plots"].astype({"sowing": "category"}).set_index("genotype").iloc[::-2]
+    plots = held["plots"].assign(genotype=lambda table: table.genotype + table.rep.astype(str))
+    plots = plots.astype({"sowing": "category"}).set_index("genotype").iloc[::-2]
     plots = plots.rename_geometry("outline").to_crs(4326).assign(remark=[1, "wet", None] * 4)
     ours = phytomass.plottraits(input=held["input"], plots=plots)["output"]
     assert ours.index.equals(plots.index) and ours.crs == plots.crs

@@ -207,7 +207,7 @@ def test_the_desktop_runs_cancels_and_styles(profile, samples, calibrated, tmp_p
     assert seen["dates"] == {"2026-10-01": True} | dict.fromkeys(list(seen["dates"])[1:], False)
     assert len(seen["dates"]) == 5 and "h_p95_auc" in seen["traits"]
     assert seen["corrected"][0] == "h_p95, 2026-10-01"
-    assert "agb" in seen["step_traits"]
+    assert seen["step_traits"] == ["agb,h_p95,cover"]
     assert seen["ranking"] == 3 * 8
     assert seen["offered"] == ["soil", "surface"]
     assert not seen["terrain_by_default"]

@@ -118,7 +118,7 @@ def main(task: str = "", *arguments: str) -> int:
     if task == "test":
         # Most tests use one core. Idle OpenMP threads must not spin on the other worker's.
         variables["OMP_WAIT_POLICY"] = "PASSIVE"
-        return call("pytest", "-n", "2", "--dist", "loadfile", *arguments, folder=ROOT)
+        return call("pytest", "-n", "2", "--dist", "worksteal", *arguments, folder=ROOT)
     scripts = {"demo": [ROOT / "tools/demo.py"], "docs": [ROOT / "tools/generated.py"], "run": []}
     return call(*scripts[task], *arguments)
 
