@@ -101,7 +101,9 @@ def interruptible(work: Callable[[], Result]) -> Result:
     return outcome.result()
 
 
-def batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
+def batches(
+    items: Iterable[Item], size: Callable[[Item], int], most: int
+) -> Generator[list[Item], None, None]:
     """Runs of items, each ending with the one that takes their total `size` past `most`."""
     batch: list[Item] = []
     total = 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import laspy
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ..compute.array_types import Array, Bytes, Integers
 from ..compute.kernels import kernel
 from ..compute.progress import Progress, no_progress
-from ..compute.threads import read_ahead
+from ..compute.threads import batches, read_ahead
 from ..messages import PhytomassError, listed
 from .frame import Frame, find_frame, parse_crs
 from .io.ept import EptFile
@@ -118,7 +119,9 @@ class Cloud:
         done, count = 0, self.count
         kinds = _CLASSIFIED_KINDS if self.classified_only else _KINDS
         kinds = np.where(np.isin(np.arange(256), self.plant_classes), PLANT, kinds)
-        for number, check, records in read_ahead(decoded):
+        # Small tiles change threads in batches, since that takes as long as decoding one.
+        ahead = read_ahead(batches(decoded, lambda each: len(each[2]), 50_000))
+        for number, check, records in chain.from_iterable(ahead):
             chunk, seen = _to_chunk(records, self.frame, kinds)
             check.add(chunk.xyz, seen)
             if not done and not self.pixel:
