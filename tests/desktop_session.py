@@ -27,7 +27,7 @@ def wait(until=lambda: False, seconds=120):
 
 
 def shoot(widget, name):
-    wait(seconds=0.7)
+    wait(seconds=1.5)
     widget.grab().save(str(FOLDER / f"{name}.png"))
 
 

@@ -45,7 +45,8 @@ def test_the_examples_of_the_manual_run_and_agree():
     first = arrays.measure_canopy(names["in_plots"][0])
     assert first["h_p95"] == pytest.approx(names["traits"]["h_p95"][0], abs=1e-3)
     assert list(names["clouds"]) == [str(plot) for plot in range(1, 25)]
-    assert names["season"]["date"].nunique() == 5 and names["analysed"]["heritability"] > 0.8
+    assert set(names["season"]["date"]) == {"2026-08-01", "2026-09-15"}
+    assert names["growth"]["date"].nunique() == 5 and names["analysed"]["heritability"] > 0.8
 
 
 def test_traits_in_memory_equal_those_through_files(held, traits, tmp_path):

@@ -126,7 +126,7 @@ def test_a_kill_at_any_moment_leaves_the_old_output_or_a_whole_new_one(blow, sam
     start = time.monotonic()
     subprocess.run(command, check=True, capture_output=True)
     duration, moments = time.monotonic() - start, random.Random(blow)
-    for _ in range(2):
+    for _ in range(3):
         output.write_text("old")
         process = subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
         time.sleep(moments.uniform(0.2, 1) * duration)
