@@ -117,6 +117,7 @@ class AnalyseTrial(ReadsDesigns):
             from ..reports.trial import trial_report
 
             trial_report(trials, analyses).save(self.report)
-        figures = {name: getattr(headline(analyses).estimates, name, None) for name in self.figures}
+        first = headline(analyses).estimates
+        figures = {name: getattr(first, name, None) for name in self.figures}
         ranking = genotype_table(trials, analyses)
         return deliver(ranking, self.output, run.provenance, geometry=False) | figures

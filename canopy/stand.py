@@ -20,9 +20,7 @@ _OFF_CENTRE = 5  # patches
 
 @dataclass(frozen=True)
 class Stand:
-    tops: (
-        Array32  # the highest return in each patch, with the plot's length along axis 1; else -inf
-    )
+    tops: Array32  # each patch's highest return, or -inf; the plot's length is along axis 1
     height: float  # of the crop where it stands best
     cutoff: float
     around: float  # the usual height of the canopy near the plot

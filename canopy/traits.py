@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..compute.array_types import Array32, Integers
 from ..compute.kernels import kernel
-from ..lidar.plot_clouds import Extent, Grid, PlotCloud
+from ..lidar.plot_clouds import Extent, PlotCells, PlotCloud
 from ..lidar.strays import isolated, usual_range
 from ..lidar.terrain.model import are_buried
 
@@ -167,7 +167,7 @@ def column_tops(points: Array32, width: float, length: float, columns: int, rows
     return tops
 
 
-def _grid(extent: Extent, side: float) -> Grid:
+def _grid(extent: Extent, side: float) -> PlotCells:
     """Cells of about `side` that fit the plot exactly, so that no sliver at its edge counts whole."""
     columns, rows = round(extent.width / side + 0.013), round(extent.length / side + 0.013)
     return extent.grid(columns or 1, rows or 1)

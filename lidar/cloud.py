@@ -69,12 +69,11 @@ class Cloud:
             return None
         if isinstance(file, MemoryCloud):
             return file.points[:500]
-        if isinstance(file, ConvertedFile):
+        if isinstance(file, ConvertedFile | EptFile):
             return next(file.records())
-        path = file.root if isinstance(file, EptFile) else file.path
         with (
-            reading(path),
-            laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as reader,
+            reading(file.path),
+            laspy.open(file.path, laz_backend=laspy.LazBackend.Lazrs) as reader,
         ):
             return reader.read_points(500)
 

@@ -29,7 +29,8 @@ class PlotIndex:
         joined = ring[1:] == ring[:-1]
         edges = np.c_[xy[:-1], xy[1:]][joined]
         owners = plot_of_part[part_of_ring[ring[1:][joined]]]
-        self._bands = _banded(edges, owners, np.nan_to_num(shapely.bounds(polygons)[:, 1::2]))
+        bounds = shapely.bounds(polygons)
+        self._bands = _banded(edges, owners, np.nan_to_num(bounds[:, 1::2]))
         low = xy.min(axis=0) - 1e-3
         extent = xy.max(axis=0) + 1e-3 - low
         typical = np.sqrt(np.median(shapely.area(polygons[present])))
@@ -39,7 +40,7 @@ class PlotIndex:
             typical / across, np.sqrt(extent.prod() / _MOST_CELLS), extent.max() / _MOST_CELLS
         )
         shape = (extent / cell).astype(np.int64) + 1
-        boxes = np.nan_to_num(shapely.bounds(polygons).reshape(-1, 2, 2) - low)
+        boxes = np.nan_to_num(bounds.reshape(-1, 2, 2) - low)
         spans = ((boxes + [[-_ON_EDGE], [_ON_EDGE]]) / cell).astype(np.int64)
         cells, entries = _cover(self._bands, spans, low, cell, shape)
 

@@ -27,11 +27,11 @@ class Extent(NamedTuple):
         _, _, width, length = outline.bounds
         return cls(width, length, outline.area)
 
-    def grid(self, columns: int, rows: int) -> "Grid":
+    def grid(self, columns: int, rows: int) -> "PlotCells":
         return self.width / columns, self.length / rows, columns, rows
 
 
-Grid = tuple[float, float, int, int]  # the sides of a cell, and how many there are each way
+PlotCells = tuple[float, float, int, int]  # the sides of a cell, and how many there are each way
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class PlotCloud:
         width, length, area = self.extent
         return area >= 0.999 * width * length
 
-    def holds_centres(self, grid: Grid) -> NDArray[np.bool_]:
+    def holds_centres(self, grid: PlotCells) -> NDArray[np.bool_]:
         """Which cells have their centres within the outline."""
         x, y = (np.indices(grid[2:]) + 0.5) * np.array(grid[:2])[:, None, None]
         shapely.prepare(self.outline)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...compute.array_types import Array
 from ...compute.threads import batches, was_forked
-from .ept import EptFile
+from .ept import EptFile, node_boxes
 from .las import CHUNK, EVERYTHING, CloudFile, Fields, LasFile, decode_chunks, reading
 
 _NODE = np.dtype(
@@ -52,10 +52,8 @@ def window(
     nodes = np.sort(nodes[nodes["points"] > 0], order="at")
     if not (cubes and _are_its_chunks(nodes, file)):
         return file
-    cube, sides = cubes[0], cubes[0].halfsize * 2.0 ** (1 - nodes["depth"][:, None])
-    low = cube.center - cube.halfsize + nodes["cell"] * sides
-    # A point may have been rounded across a face of its node.
-    boxes = np.stack([low - 2 * file.header.scales, low + sides + 2 * file.header.scales], axis=1)
+    cube = cubes[0].center + np.array([[-1], [1]]) * cubes[0].halfsize
+    boxes = node_boxes(cube, nodes["depth"], nodes["cell"], file.header)
     if not _hold_their_points(boxes, nodes, file):
         return file
     if needs_ground:  # the root is a sample of the whole cloud

@@ -1,6 +1,5 @@
 """An Entwine Point Tile (EPT) whose nodes are LAZ files, of which only those near the plots are read."""
 
-import copy
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -28,10 +27,6 @@ class EptFile:
     def count(self) -> int:
         return int(self.nodes[:, 4].sum())
 
-    @property
-    def root(self) -> Path:
-        return _node_path(self.path, self.nodes[0])
-
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
         for node in self.nodes:
             file = LasFile(_node_path(self.path, node))
@@ -52,10 +47,16 @@ class EptFile:
         root = replace(self, nodes=self.nodes[:1])  # it is a sample of the whole cloud
         if needs_ground and not any((each.classification == 2).any() for each in root.records()):
             return self
-        sides = np.ptp(self.cube, axis=0) / 2.0 ** self.nodes[:, :1]
-        low, slack = self.cube[0] + self.nodes[:, 1:4] * sides, 2 * self.header.scales
-        boxes = np.stack([low - slack, low + sides + slack], axis=1)
+        boxes = node_boxes(self.cube, self.nodes[:, 0], self.nodes[:, 1:4], self.header)
         return replace(self, nodes=self.nodes[is_wanted(boxes)])
+
+
+def node_boxes(cube: Array, depths: Integers, cells: Integers, header: laspy.LasHeader) -> Array:
+    """(nodes, low and high, 3), in an octree such as EPT's or COPC's."""
+    sides = np.ptp(cube, axis=0) / 2.0 ** depths[:, None]
+    low = cube[0] + cells * sides
+    # A point may have been rounded across a face of its node.
+    return np.stack([low - 2 * header.scales, low + sides + 2 * header.scales], axis=1)
 
 
 def open_ept(path: Path) -> EptFile | None:
@@ -65,7 +66,7 @@ def open_ept(path: Path) -> EptFile | None:
         if about["dataType"] != "laszip" or not (counts := _hierarchy(path.parent, "0-0-0-0")):
             return None
         nodes = np.array(sorted([*map(int, key.split("-")), counts[key]] for key in counts))
-        header = copy.deepcopy(LasFile(_node_path(path, nodes[0])).header)
+        header = LasFile(_node_path(path, nodes[0])).header
         header.mins, header.maxs = np.reshape(about["boundsConforming"], (2, 3)).astype(float)
         header.point_count = int(nodes[:, 4].sum())
         if crs := _stated_crs(about.get("srs") or {}):

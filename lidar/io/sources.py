@@ -141,7 +141,8 @@ def refuse_repeats(files: list[CloudFile]) -> None:
         own, others = tree.query(boxes[start : start + 256]) + [[start], [0]]
         sides = np.minimum(high[own], high[others]) - np.maximum(low[own], low[others])
         is_repeat = sides.clip(0).prod(axis=1) > 0.7 * np.maximum(areas[own], areas[others])
-        for index, other in sorted(np.c_[own, others][is_repeat & (others < own)].tolist())[:1]:
+        if repeats := np.c_[own, others][is_repeat & (others < own)].tolist():
+            index, other = min(repeats)
             raise PhytomassError(
                 f"{files[other].path.name} and {files[index].path.name} cover much the same ground, so "
                 "they are dates or duplicates, not tiles. Run them one at a time, or set MERGE to "
