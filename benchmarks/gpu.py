@@ -20,11 +20,17 @@ runpy.run_path(str(Path(__file__).absolute().parents[1] / "__main__.py"))["impor
 
 from phytomass.compute.threads import batches, map_on_threads
 from phytomass.models.bionet import inference, storage, windows
-from phytomass.models.device import Backend
+from phytomass.models.device import Backend, backend_for
 from phytomass.models.files import BUNDLED, load_model_file
-from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
+from phytomass.models.randlanet.cpu_network import CpuNetwork
+from phytomass.models.randlanet.inference import Predictor
 from phytomass.models.randlanet.scan_quality import ScanQuality
-from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
+from phytomass.models.randlanet.storage import (
+    load_leaf_wood_model,
+    to_cpu_network,
+    to_torch_network,
+)
+from phytomass.models.randlanet.torch_inference import POINT_BYTES, TorchPredictor
 from phytomass.simulation import cereals, trees
 
 QUALITY = ScanQuality(noise=0.005, size=20)
@@ -32,10 +38,13 @@ PLOT = np.array([1.5, 6.0])
 
 
 def classify(network: Any, free: int | None, clouds: list[np.ndarray]) -> np.ndarray:
-    def backend(xyz: np.ndarray) -> Backend | None:
-        return Backend.torch_within(free - POINT_BYTES * len(xyz)) if free else None
+    def predictor(held: int) -> Predictor:
+        if isinstance(network, CpuNetwork):
+            return Predictor(network)
+        backend = Backend.torch_within(free - held) if free else backend_for(network.device, held)
+        return TorchPredictor(network, backend)
 
-    each = [wood_probability(network, xyz, QUALITY, backend=backend(xyz)) for xyz in clouds]
+    each = [predictor(POINT_BYTES * len(xyz)).wood_probability(xyz, QUALITY) for xyz in clouds]
     return np.concatenate(each) >= 0.5
 
 
@@ -80,7 +89,8 @@ def main() -> None:
         ("cpu", None),
         (arguments.device, int((arguments.free or 0) * 1e9) or None),
     ):
-        leaf_wood = to_network(load_leaf_wood_model(None)).to(device)
+        model, is_plain = load_leaf_wood_model(None), device == "cpu" and not free
+        leaf_wood = to_cpu_network(model) if is_plain else to_torch_network(model).to(device)
         bionet = storage.to_network(load_model_file(BUNDLED / "biomass.safetensors", "biomass"))
         first, labels = warm_time(partial(classify, leaf_wood, free), clouds)
         second, masses = warm_time(partial(weigh, bionet.to(device), free), plots)

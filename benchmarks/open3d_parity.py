@@ -3,29 +3,27 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 from timing import SHARED, WORK, run_open3d
 
 from phytomass.models.randlanet.pyramid import Level, as_frames
-from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
+from phytomass.models.randlanet.storage import load_leaf_wood_model, to_cpu_network
 
 
 def logit_difference(checkpoint: Path) -> float:
     """The greatest, from what `open3d_reference.py` wrote beside the checkpoint."""
     theirs, network = (
         np.load(checkpoint.with_suffix(".npz")),
-        to_network(load_leaf_wood_model(checkpoint)),
+        to_cpu_network(load_leaf_wood_model(checkpoint)),
     )
     levels = []
     for level, ratio in enumerate(network.architecture.ratios):
         xyz, neighbours, parent = (
-            torch.from_numpy(theirs[f"{name}{level}"])
+            np.ascontiguousarray(theirs[f"{name}{level}"])
             for name in ("coords", "neighbor_indices", "interp_idx")
         )
-        kept = torch.arange(len(xyz) // ratio)
-        levels.append(Level(neighbours.int(), *as_frames(xyz), kept, parent[:, 0]))
-    with torch.no_grad():
-        return float(np.abs(network(levels).numpy() - theirs["logits"]).max())
+        kept = np.arange(len(xyz) // ratio)
+        levels.append(Level(neighbours.astype(np.int32), *as_frames(xyz), kept, parent[:, 0]))
+    return float(np.abs(network.logits(levels) - theirs["logits"]).max())
 
 
 if __name__ == "__main__":

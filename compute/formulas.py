@@ -31,11 +31,7 @@ def _function(method: str, on_number: Any, on_lanes: Any = None) -> Callable[[An
 
 
 sqrt = _function("sqrt", math.sqrt, lanes.sqrt)
-cos, acos, log = (
-    _function("cos", math.cos),
-    _function("acos", math.acos),
-    _function("log", math.log),
-)
+log = _function("log", math.log)
 floor, whole = _function("floor", np.floor), _function("long", np.int64)
 real = _function("double", np.float64)
 

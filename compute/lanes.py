@@ -154,21 +154,37 @@ def splat_row(builder: Any, rows: Any, row: Any) -> Any:
 @_instruction(_ROW, types.Array, types.Array, types.intp)
 def gather_rows(builder: Any, rows: Any, indices: Any, first: Any) -> Any:
     """The columns of the sixteen rows that the int32 `indices` list from `first`: a row in each lane."""
-    vectors, row_type = [], ir.VectorType(ir.FloatType(), ROW)
+    four, starts = ir.VectorType(ir.FloatType(), 4), []
     for lane in range(LANES):
         index = builder.load(builder.gep(indices, [builder.add(first, first.type(lane))]))
-        start = builder.mul(builder.sext(index, first.type), first.type(ROW))
-        row = builder.load(_address(builder, rows, start, row_type), align=4, typ=row_type)
-        vectors.append(builder.shuffle_vector(row, row, _INTEGERS(list(range(LANES)))))
-    # Four perfect shuffles transpose sixteen by sixteen.
-    low = [lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
-    for _ in range(4):
-        vectors = [
-            builder.shuffle_vector(upper, lower, _INTEGERS([lane + shift for lane in low]))
-            for upper, lower in zip(vectors[:8], vectors[8:], strict=True)
-            for shift in (0, 8)
-        ]
-    return cgutils.pack_array(builder, vectors[:ROW])
+        starts.append(
+            builder.gep(rows, [builder.mul(builder.sext(index, first.type), first.type(ROW))])
+        )
+
+    def shuffle(left: Any, right: Any, lanes: list[int]) -> Any:
+        return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+    def joined(parts: list[Any]) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        left, right = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+        return shuffle(left, right, list(range(4 * len(parts))))
+
+    def in_fours(left: Any, right: Any, lanes: tuple[int, ...]) -> Any:
+        return shuffle(
+            left, right, [start + lane for start in range(0, LANES, 4) for lane in lanes]
+        )
+
+    # Loads place four columns of four rows each. Shuffles within fours are then the only ones needed.
+    columns = []
+    for column in range(0, ROW, 4):
+        pieces = [_address(builder, start, first.type(column), four) for start in starts]
+        loaded = [builder.load(piece, align=4, typ=four) for piece in pieces]
+        a, b, c, d = (joined(loaded[offset::4]) for offset in range(4))
+        for mixing in ((0, 16, 1, 17), (2, 18, 3, 19)):
+            upper, lower = in_fours(a, b, mixing), in_fours(c, d, mixing)
+            columns += [in_fours(upper, lower, each) for each in ((0, 1, 16, 17), (2, 3, 18, 19))]
+    return cgutils.pack_array(builder, columns)
 
 
 def _define_operator(symbol: Any, name: str) -> None:

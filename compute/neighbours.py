@@ -12,6 +12,7 @@ from .lanes import LANES, Lanes, aligned, any_less, kernel, load, maximum, splat
 from .threads import for_blocks
 
 CELLS_ACROSS = 2**21  # three axes share a 63-bit Morton code
+_MOST_SCANNED = 32  # points in a node that are quicker to try one by one than to search
 
 
 class MortonTree:
@@ -20,7 +21,7 @@ class MortonTree:
         self.xyz = np.asarray(xyz)
         self.nodes, self.boxes = _build(self.xyz, np.asarray(codes))
         leaves = self.nodes[self.nodes[:, 2] == 0, :2]
-        self.leaves = leaves[np.argsort(leaves[:, 0])]
+        self.groups = _joined(leaves[np.argsort(leaves[:, 0])])
 
     def nearest(self, queries: "MortonTree", count: int) -> Integers:
         """(queries, count): the places of the nearest points here, nearest first."""
@@ -28,9 +29,9 @@ class MortonTree:
         tree = self.xyz, self.nodes, self.boxes
 
         def search(start: int, stop: int) -> None:
-            _search(*tree, queries.xyz, queries.leaves[start:stop], found)
+            _search(*tree, queries.xyz, queries.groups[start:stop], found)
 
-        for_blocks(search, len(queries.leaves), 2048)
+        for_blocks(search, len(queries.groups), 2048)
         return found
 
 
@@ -157,6 +158,21 @@ def _build(xyz: Array32, codes: Integers) -> tuple[Integers, Array32]:
 
 
 @kernel
+def _joined(runs: Integers) -> Integers:
+    """Runs of points as (start, stop), with those that fit in the lanes together made one."""
+    count = 0
+    for run in range(len(runs)):
+        start, stop = runs[run, 0], runs[run, 1]
+        if count and stop - runs[count - 1, 0] <= LANES:
+            count -= 1
+        else:
+            runs[count, 0] = start
+        runs[count, 1] = stop
+        count += 1
+    return runs[:count]
+
+
+@kernel
 def _gap(position: Lanes, low: float, high: float) -> Lanes:
     """The squared distance along one axis from each position to a box."""
     gap = maximum(maximum(splat(low) - position, position - splat(high)), splat(0.0))
@@ -178,20 +194,21 @@ def _search(
     # The lanes hold floats, so each index rides in the bits of one, and is only ever copied.
     indices = aligned(count, LANES)
     as_integers = indices.view(np.int32)
-    stack = np.empty(128, np.int32)
+    near_distances, near_points = aligned(_MOST_SCANNED, LANES), np.empty(_MOST_SCANNED, np.int32)
+    stack, zero = np.empty(128, np.uint32), np.float32(0)
     for row in range(len(groups)):
         first, last = groups[row, 0], groups[row, 1] - 1
         for lane in range(LANES):
             for axis in range(3):
                 group[axis, lane] = queries[min(first + lane, last), axis]
         x, y, z = load(group, 0), load(group, LANES), load(group, 2 * LANES)
-        worst = splat(np.inf)
+        worst, middle = splat(np.inf), np.uint64((last - first) // 2)
         for rank in range(count):
             store(distances, rank * LANES, worst)
         stack[0], depth = 0, 1
         while depth:
             depth -= 1
-            node = stack[depth]
+            node = stack[np.uint64(depth)]
             to_box = (
                 _gap(x, boxes[node, 0], boxes[node, 3])
                 + _gap(y, boxes[node, 1], boxes[node, 4])
@@ -199,24 +216,28 @@ def _search(
             )
             if not any_less(to_box, worst):
                 continue
-            child = nodes[node, 2]
-            if child:
-                lead = 0.0
+            if nodes[node, 1] - nodes[node, 0] > _MOST_SCANNED:
+                child, other, lead = np.uint32(nodes[node, 2]), np.uint32(nodes[node, 2] + 1), zero
                 for axis in range(3):
-                    at = queries[(first + last) // 2, axis]
-                    left = max(boxes[child, axis] - at, at - boxes[child, axis + 3], 0.0)
-                    right = max(boxes[child + 1, axis] - at, at - boxes[child + 1, axis + 3], 0.0)
+                    place = group[axis, middle]
+                    left = max(boxes[child, axis] - place, place - boxes[child, axis + 3], zero)
+                    right = max(boxes[other, axis] - place, place - boxes[other, axis + 3], zero)
                     lead += left * left - right * right
                 stack[depth], stack[depth + 1] = child + (lead <= 0), child + (lead > 0)
                 depth += 2
                 continue
-            for point in range(nodes[node, 0], nodes[node, 1]):
+            # The near ones are listed without a branch, which would often be mispredicted.
+            near = 0
+            for point in range(np.uint64(nodes[node, 0]), np.uint64(nodes[node, 1])):
                 dx, dy = x - splat(xyz[point, 0]), y - splat(xyz[point, 1])
                 dz = z - splat(xyz[point, 2])
                 distance = dx * dx + dy * dy + dz * dz
-                if not any_less(distance, worst):
-                    continue
-                index = splat(np.int32(point).view(np.float32))
+                store(near_distances, near * LANES, distance)
+                near_points[np.uint64(near)] = point
+                near += any_less(distance, worst)
+            for listed in range(near):
+                distance = load(near_distances, listed * LANES)
+                index = splat(np.int32(near_points[listed]).view(np.float32))
                 for at in range(0, count * LANES, LANES):
                     held, held_index = load(distances, at), load(indices, at)
                     worst = where_less(distance, held, distance, held)

@@ -1,27 +1,62 @@
-"""Where a network runs."""
+"""Where a network runs. Importing torch takes over a second, so the CPU is chosen without it."""
 
+import ctypes
+import runpy
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-
-import torch
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ..messages import PhytomassError, log
 
+if TYPE_CHECKING:
+    import torch
 
-def choose_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+
+def choose_device(name: str) -> str:
+    """One of "cpu", "cuda" and "mps"."""
     if name == "auto":
-        name = "cuda" if available["cuda"] else "cpu"
-    if not available.get(name, True):
+        name = "cuda" if _has_cuda() else "cpu"
+    if name == "cpu":
+        return name
+    import torch
+
+    if not (_has_cuda() if name == "cuda" else torch.backends.mps.is_available()):
         raise PhytomassError(f"This torch finds no {name} device. Set DEVICE to cpu.")
-    return torch.device("cpu" if _fault_of(name) else name)
+    return "cpu" if _fault_of(name) else name
+
+
+def _has_cuda() -> bool:
+    if "torch" not in sys.modules and not _may_have_cuda():
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+@cache
+def _may_have_cuda() -> bool:
+    """False if torch is a build for the CPU, or a build for CUDA with no driver to go with it."""
+    spec: Any = find_spec("torch")
+    if spec is None:
+        return False
+    build = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
+    if build.get("cuda"):
+        try:
+            ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        except OSError:
+            return False
+    return bool(build.get("cuda") or build.get("hip"))
 
 
 def _fault_of(name: str) -> str | None:
     """Why a GPU that torch finds cannot be used, as when the build has no kernels for the card."""
-    if name == "cpu":
-        return None
+    import torch
+
     try:
         torch.ones(2, 2, device=name).matmul(torch.ones(2, 2, device=name)).sum().item()
     except (RuntimeError, AssertionError) as error:
@@ -34,12 +69,16 @@ def announce_device(network: str, name: str, scheduler: str | None = None) -> No
     if scheduler:
         log.info("%s runs on the Dask workers, with DEVICE %s.", network, name)
         return
-    kind = choose_device(name).type
-    wanted = "cuda" if name == "auto" and torch.cuda.is_available() else name
+    kind = choose_device(name)
+    wanted = "cuda" if name == "auto" and _has_cuda() else name
     if wanted not in (kind, "auto"):
         log.warning("The GPU cannot be used: %s", _fault_of(wanted))
-    model = f"GPU ({torch.cuda.get_device_name()})" if kind == "cuda" else kind.upper()
-    log.info("%s runs on the %s.", network, model)
+    if kind == "cuda":
+        import torch
+
+        log.info("%s runs on the GPU (%s).", network, torch.cuda.get_device_name())
+    else:
+        log.info("%s runs on the %s.", network, kind.upper())
 
 
 @dataclass(frozen=True)
@@ -58,8 +97,10 @@ class Backend:
 KERNELS = Backend(uses_kernels=True)
 
 
-def backend_for(device: torch.device, held: int = 0) -> Backend:
+def backend_for(device: "torch.device", held: int = 0) -> Backend:
     """On a GPU, batches follow the free memory, less `held` bytes that will stay there."""
+    import torch
+
     if device.type == "cpu":
         return KERNELS
     if device.type == "cuda":
@@ -73,6 +114,8 @@ def backend_for(device: torch.device, held: int = 0) -> Backend:
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
     """For work that has threads of its own: torch's idle ones spin, and would take their cores."""
+    import torch
+
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

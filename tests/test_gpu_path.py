@@ -18,13 +18,19 @@ from phytomass.models.files import BUNDLED, load_model_file
 from phytomass.models.randlanet import training
 from phytomass.models.randlanet.architecture import COMPACT, Architecture
 from phytomass.models.randlanet.box_tree import BoxTree
-from phytomass.models.randlanet.inference import POINT_BYTES, wood_probability
-from phytomass.models.randlanet.network import RandLANet
+from phytomass.models.randlanet.inference import Predictor
 from phytomass.models.randlanet.patches import labelled_cloud
 from phytomass.models.randlanet.pyramid import build_levels
 from phytomass.models.randlanet.scan_quality import ScanQuality
-from phytomass.models.randlanet.storage import load_leaf_wood_model, to_network
+from phytomass.models.randlanet.storage import (
+    load_leaf_wood_model,
+    to_cpu_network,
+    to_model_file,
+    to_torch_network,
+)
 from phytomass.models.randlanet.thinning import thin, thin_with_torch
+from phytomass.models.randlanet.torch_inference import POINT_BYTES, TorchPredictor
+from phytomass.models.randlanet.torch_network import RandLANet
 from phytomass.simulation.cereals import points_on
 from phytomass.simulation.trees import grow_tree, random_habit
 
@@ -52,6 +58,15 @@ def clumps(seed, count):
     return rng.normal(size=(count, 3)) * rng.choice([0.05, 0.5, 20], (count, 1)) - 3
 
 
+def wood_probability(network, xyz, quality, passes=1, backend=None):
+    """By the kernels, unless torch is given a `backend`."""
+    if backend:
+        return TorchPredictor(network, backend).wood_probability(xyz, quality, passes)
+    return Predictor(to_cpu_network(to_model_file(network, {}))).wood_probability(
+        xyz, quality, passes
+    )
+
+
 def peak_bytes(work):
     with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
         work()
@@ -63,7 +78,7 @@ def peak_bytes(work):
 def test_thinning_equals_the_kernels(device, seed, count, draw):
     xyz = clumps(seed, count)
     ours = thin_with_torch(torch.tensor(xyz, device=device), 0.02, draw).to("cpu")
-    kernels = thin(xyz, 0.02, draw)
+    kernels = thin(xyz, 0.02, draw).to("cpu")
     torch.testing.assert_close(ours.centres, kernels.centres, rtol=2e-7, atol=0)
     assert all((a == b).all() for a, b in zip(ours[1:], kernels[1:], strict=True))
 
@@ -84,13 +99,13 @@ def test_levels_equal_the_kernels(device, tree):
     voxels = thin(tree, 0.02)
     ours = build_levels(voxels.to(device), COMPACT, 0.01, TORCH)
     for level, kernels in zip(ours, build_levels(voxels, COMPACT, 0.01), strict=True):
-        level = level.to("cpu", KERNELS)
+        level, kernels = level.to("cpu", KERNELS), kernels.to("cpu", KERNELS)
         assert (level.parent == kernels.parent).float().mean() > 0.999
         assert (level.features - kernels.features).abs().amax(dim=1).quantile(0.999) < 1e-3
 
 
 def test_labels_in_half_precision_agree_with_the_kernels(device, tree):
-    network = to_network(load_leaf_wood_model(None))
+    network = to_torch_network(load_leaf_wood_model(None))
     kernels = wood_probability(network, tree, QUALITY, 2)
     ours = wood_probability(network.to(device), tree, QUALITY, 2, TORCH)
     assert np.mean((ours >= 0.5) == (kernels >= 0.5)) > 0.999
@@ -98,11 +113,11 @@ def test_labels_in_half_precision_agree_with_the_kernels(device, tree):
 
 
 def test_a_network_that_overflows_half_precision_is_run_in_single(device, tree):
-    network = to_network(load_leaf_wood_model(None))
+    network = to_torch_network(load_leaf_wood_model(None))
     with torch.no_grad():
-        for part in (network.head[0].norm.weight, network.head[0].norm.bias):
-            part *= 1e6
-        network.head[1].weight /= 1e6
+        for name in ("head.0.norm.weight", "head.0.norm.bias"):
+            network.get_parameter(name).mul_(1e6)
+        network.get_parameter("head.1.weight").div_(1e6)
     kernels = wood_probability(network, tree[:3000], QUALITY)
     ours = wood_probability(network.to(device), tree[:3000], QUALITY, backend=TORCH)
     assert np.quantile(np.abs(ours - kernels), 0.99) < 1e-3
@@ -126,7 +141,7 @@ def test_no_tensor_is_left_on_the_default_device(tree, patch):
 
 
 def test_leaf_wood_stays_within_its_memory(tree):
-    network = to_network(load_leaf_wood_model(None))
+    network = to_torch_network(load_leaf_wood_model(None))
     peak = peak_bytes(lambda: wood_probability(network, tree, QUALITY, backend=TORCH))
     assert BUDGET / 2 < peak < BUDGET + POINT_BYTES * len(tree)
 

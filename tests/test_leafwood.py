@@ -9,8 +9,8 @@ from helpers import UTM, read_csv, read_layer, write_las
 from laspy.vlrs.vlrlist import VLRList
 
 import phytomass
-from phytomass.models.randlanet import inference
-from phytomass.models.randlanet.inference import wood_probability
+from phytomass.models.randlanet.torch_network import RandLANet
+from phytomass.trees import classifier
 from phytomass.trees.scoring import confusion_matrix, scores
 
 
@@ -219,14 +219,11 @@ def test_training_learns_and_the_real_command_uses_the_model(tree, tmp_path, cli
 
 
 def test_a_tile_that_exhausts_the_gpu_goes_to_the_cpu(samples, tmp_path, monkeypatch, caplog):
-    failures = [torch.OutOfMemoryError("CUDA out of memory")]
+    def exhaust(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory")
 
-    def fail_once(*arguments):
-        if failures:
-            raise failures.pop()
-        return wood_probability(*arguments)
-
-    monkeypatch.setattr(inference, "wood_probability", fail_once)
+    monkeypatch.setattr(classifier, "choose_device", lambda name: "cuda")
+    monkeypatch.setattr(RandLANet, "to", exhaust)
     with caplog.at_level(logging.INFO, "phytomass"):
         done = phytomass.leafwood(input=samples / "tree.laz", passes=1, output=tmp_path / "o.laz")
     assert 0.02 < done["wood_share"] < 0.9

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +12,12 @@ from scipy.spatial.distance import cdist
 from phytomass.models.device import KERNELS, Backend
 from phytomass.models.randlanet.architecture import COMPACT, PAPER, Architecture
 from phytomass.models.randlanet.attention import attend
-from phytomass.models.randlanet.inference import wood_probability
-from phytomass.models.randlanet.network import RandLANet
+from phytomass.models.randlanet.inference import Predictor
 from phytomass.models.randlanet.pyramid import as_patch, build_levels
 from phytomass.models.randlanet.scan_quality import ScanQuality
+from phytomass.models.randlanet.storage import to_cpu_network, to_model_file
 from phytomass.models.randlanet.thinning import thin
+from phytomass.models.randlanet.torch_network import RandLANet
 from phytomass.models.randlanet.training import lovasz
 from phytomass.trees.scoring import confusion_matrix, scores
 
@@ -33,13 +36,13 @@ def levels_of(xyz):
 @given(seeds, st.integers(1, 1500))
 def test_neighbours_and_parents_match_brute_force(seed, count):
     for level in levels_of(cloud(seed, count)):
-        xyz, neighbours = level.frames[:, :3].numpy(), level.neighbours.numpy()
+        xyz, neighbours = level.frames[:, :3], level.neighbours
         distances, known = cdist(xyz, xyz), min(len(xyz), 16)
         found = np.take_along_axis(distances, neighbours[:, :known], axis=1)
         np.testing.assert_allclose(found, np.sort(distances)[:, :known], atol=1e-5)
-        to_kept = distances[:, level.kept.numpy()]
+        to_kept = distances[:, level.kept]
         np.testing.assert_allclose(
-            to_kept[np.arange(len(xyz)), level.parent.numpy()], to_kept.min(axis=1), atol=1e-5
+            to_kept[np.arange(len(xyz)), level.parent], to_kept.min(axis=1), atol=1e-5
         )
 
 
@@ -50,12 +53,12 @@ def test_thinning_ignores_order_and_keeps_each_point_near_its_voxel(seed):
     first, second = thin(xyz, 0.02), thin(xyz[order], 0.02)
     assert (first.of_point[order] == second.of_point).all()
     assert (first.random_keys == second.random_keys).all()
-    assert np.ptp(first.centres[first.of_point].numpy() - xyz, axis=0).max() < 0.042
+    assert np.ptp(first.centres[first.of_point] - xyz, axis=0).max() < 0.042
 
 
 def test_shape_features_match_numpy():
     level = levels_of(cloud(1, 3000))[0]
-    around = level.frames[:, :3].double()[level.neighbours].numpy()
+    around = level.frames[:, :3].astype(float)[level.neighbours]
     centred = around - around.mean(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred / 16)
     total = values.sum(axis=1, keepdims=True)
@@ -77,7 +80,7 @@ def test_fused_attention_and_its_gradients_match_torch(half):
     inputs = [torch.randn(shape).mul(0.5).requires_grad_() for shape in shapes]
     results = []
     for backend in (KERNELS, Backend(False, 2**30)):
-        pooled = attend(*inputs, replace(level, backend=backend), slice(100, 600))
+        pooled = attend(*inputs, level.to("cpu", backend), slice(100, 600))
         results.append([pooled, *torch.autograd.grad(pooled.square().sum(), inputs)])
     for fused, plain in zip(*results, strict=True):
         assert (fused - plain).abs().max() < 1e-4 * plain.abs().max()
@@ -90,19 +93,48 @@ def test_blocks_with_folded_norms_equal_the_plain_network(architecture):
     if architecture.patch:
         voxels = as_patch(voxels, np.arange(len(voxels.codes)), 9216, np.random.default_rng(0))
     levels, network = build_levels(voxels, architecture, 0.01), RandLANet(architecture)
+    tensors = [level.to("cpu", Backend(False, 2**24)) for level in levels]
     with torch.no_grad():
-        network(levels)  # gives the norms some statistics
-        blocked = network.eval()(levels)
+        network.logits(tensors)  # gives the norms some statistics
+        blocked = network.eval().logits(tensors)
+        kernels = torch.from_numpy(to_cpu_network(to_model_file(network, {})).logits(levels))
         network.train()
         for module in network.modules():
-            if isinstance(module, torch.nn.BatchNorm1d | torch.nn.Dropout):
+            if isinstance(module, torch.nn.BatchNorm1d):
                 module.eval()
-        torch.testing.assert_close(blocked, network(levels), atol=1e-4, rtol=1e-4)
+        network.dropout = lambda x: x
+        for each in (blocked, kernels):
+            torch.testing.assert_close(each, network.logits(tensors), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("change", ["missing", "narrow", "extra"])
+def test_weights_that_do_not_fit_never_reach_the_kernels(change):
+    model = to_model_file(RandLANet(COMPACT), {})
+    arrays, name = dict(model.arrays), "encoder.1.pool2.scorer"
+    scorer = arrays.pop(name)
+    arrays |= {"missing": {}, "narrow": {name: scorer[:16]}, "extra": {name: scorer, "x": scorer}}[
+        change
+    ]
+    with pytest.raises(ValueError, match="do not fit"):
+        to_cpu_network(replace(model, arrays=arrays))
+
+
+def test_the_cpu_classes_points_without_torch():
+    code = (
+        "import sys, numpy, phytomass;"
+        "xyz = numpy.random.default_rng(0).normal(size=(2000, 3));"
+        "wood = phytomass.leafwood(input=xyz, units='m', device=sys.argv[1])['output'].wood;"
+        "print(len(wood), 'torch' in sys.modules)"
+    )
+    device = "cpu" if torch.cuda.is_available() else "auto"
+    printed = subprocess.check_output([sys.executable, "-c", code, device], text=True)
+    assert printed.split() == ["2000", "False"]
 
 
 def test_the_papers_sampler_reaches_every_point():
     small = Architecture((16, 32), (4, 2), stem=3, patch=1024)
-    probability = wood_probability(RandLANet(small), cloud(4, 6000) * 3, ScanQuality(0.01, 3))
+    predictor = Predictor(to_cpu_network(to_model_file(RandLANet(small), {})))
+    probability = predictor.wood_probability(cloud(4, 6000) * 3, ScanQuality(0.01, 3))
     assert ((probability > 0) & (probability < 1)).all()
 
 

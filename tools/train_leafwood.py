@@ -23,9 +23,9 @@ from phytomass.arrays import classify_points
 from phytomass.lidar.cloud import open_cloud
 from phytomass.models.files import BUNDLED
 from phytomass.models.randlanet.architecture import COMPACT
-from phytomass.models.randlanet.network import RandLANet
 from phytomass.models.randlanet.patches import LabelledCloud, labelled_cloud
 from phytomass.models.randlanet.storage import to_model_file
+from phytomass.models.randlanet.torch_network import RandLANet
 from phytomass.models.randlanet.training import Recipe, train
 from phytomass.simulation.conditions import from_a_drone
 from phytomass.simulation.tree_scans import training_scan
@@ -125,7 +125,7 @@ def calibrate(network: RandLANet, held_out: list[np.ndarray]) -> None:
         return float(np.mean(np.logaddexp(0, scaled) - wood * scaled))
 
     slope, shift = minimize(loss, [1, 0]).x
-    weight, bias = network.head[-1].parameters()
+    weight, bias = network.get_submodule("head.1").parameters()
     weight.mul_(slope)
     bias.mul_(slope).add_(shift)
 

@@ -24,8 +24,11 @@ from ..lidar.terrain.model import Terrain
 from ..lidar.terrain.scan import Scan
 from ..lidar.tiling import Tiler
 from ..messages import log
+from ..models.device import announce_device, backend_for, choose_device
 from ..models.files import ModelFile
+from ..models.randlanet.inference import Predictor
 from ..models.randlanet.scan_quality import USUAL_NOISE, ScanQuality, longest_side, surface_noise
+from ..models.randlanet.storage import load_leaf_wood_model, to_cpu_network, to_torch_network
 from .defaults import THRESHOLD, TILE_POINTS
 from .forest_floor import CELL, ForestFloor
 
@@ -39,12 +42,9 @@ _NOISE_SAMPLE = 128, 4000  # columns, and points in each
 def loading(
     source: Path | ModelFile | None, device: str, scheduler: str | None = None
 ) -> Iterator[Future[ModelFile]]:
-    """Importing torch takes as long as reading a small cloud, so the two overlap."""
+    """A GPU or a checkpoint needs torch, whose import takes as long as reading a small cloud."""
 
     def load() -> ModelFile:
-        from ..models.device import announce_device
-        from ..models.randlanet.storage import load_leaf_wood_model
-
         announce_device("RandLA-Net", device, scheduler)
         return load_leaf_wood_model(source)
 
@@ -185,16 +185,19 @@ def _classify_tile(
 def _wood_probability(
     model: ModelFile, device: str, xyz: Array, quality: ScanQuality, passes: int
 ) -> NDArray[np.float32]:
-    from torch import OutOfMemoryError
+    if (chosen := choose_device(device)) != "cpu":
+        from torch import OutOfMemoryError
 
-    from ..models.device import choose_device
-    from ..models.randlanet.inference import wood_probability
-    from ..models.randlanet.storage import to_network
+        from ..models.randlanet.torch_inference import POINT_BYTES, TorchPredictor
 
-    with suppress(OutOfMemoryError):  # only a GPU raises it
-        return wood_probability(to_network(model).to(choose_device(device)), xyz, quality, passes)
-    log.warning("The GPU has too little free memory, so a tile runs on the CPU. Lower TILE_POINTS.")
-    return wood_probability(to_network(model), xyz, quality, passes)
+        with suppress(OutOfMemoryError):
+            network = to_torch_network(model).to(chosen)
+            backend = backend_for(network.device, POINT_BYTES * len(xyz))
+            return TorchPredictor(network, backend).wood_probability(xyz, quality, passes)
+        log.warning(
+            "The GPU has too little free memory, so a tile runs on the CPU. Lower TILE_POINTS."
+        )
+    return Predictor(to_cpu_network(model)).wood_probability(xyz, quality, passes)
 
 
 def _resume_folder(root: Path, cloud: Cloud, model: ModelFile) -> Path:

@@ -13,9 +13,9 @@ from ..messages import PhytomassError, log
 from ..models.device import announce_device, choose_device
 from ..models.files import ModelFile
 from ..models.randlanet.architecture import COMPACT, PAPER, Architecture
-from ..models.randlanet.network import RandLANet
 from ..models.randlanet.patches import LabelledCloud, labelled_cloud
-from ..models.randlanet.storage import load_leaf_wood_model, to_model_file, to_network
+from ..models.randlanet.storage import load_leaf_wood_model, to_model_file, to_torch_network
+from ..models.randlanet.torch_network import RandLANet
 from ..models.randlanet.training import Recipe, paper_recipe, train
 from .classifier import Classifier, already_loaded
 from .labels import LabelledTree
@@ -68,7 +68,7 @@ def train_leaf_wood(
         torch.manual_seed(plan.seed)
         start = load_leaf_wood_model(plan.model) if plan.model or plan.start == "bundled" else None
         preset = PAPER if plan.start == "paper" else COMPACT
-        network = to_network(start) if start else RandLANet(preset)
+        network = to_torch_network(start) if start else RandLANet(preset)
         announce_device("RandLA-Net", plan.device)
         network.to(choose_device(plan.device))
         clouds = _training_clouds(trees, network.architecture)
@@ -127,5 +127,5 @@ def _mious(
     network: RandLANet, trees: Sequence[LabelledTree], device: str, passes: int | None = None
 ) -> list[tuple[str, float]]:
     classifier = Classifier(already_loaded(to_model_file(network, {})), device, passes, quiet=True)
-    with torch.random.fork_rng(devices=[]):  # building a network draws numbers that training needs
+    with torch.random.fork_rng(devices=[]):  # a GPU's network draws numbers that training needs
         return [(t.name, score_tree(t, predicted_labels(classifier, t)).miou) for t in trees]

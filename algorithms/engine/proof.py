@@ -45,7 +45,7 @@ def prove() -> None:
         weighed = phytomass.treemass(input=folder / "tree.laz", output=folder / "trees.gpkg")
     if plots["predicted"] != 1 or weighed["trees"] != 1 or not 0.3 < tree["wood_share"] < 0.7:
         sys.exit("The networks gave wrong answers on the samples.")
-    on_gpu = import_module("phytomass.models.device").choose_device("auto").type == "cuda"
+    on_gpu = import_module("phytomass.models.device").choose_device("auto") == "cuda"
     unusable = ", since this build cannot use the GPU" if torch.cuda.is_available() else ""
     print(
         f"Both networks ran, with torch {torch.__version__} on the "

@@ -1,4 +1,4 @@
-"""RandLA-Net's local spatial encoding and attentive pooling: in torch, and fused for the CPU.
+"""RandLA-Net's local spatial encoding and attentive pooling: in torch, with the gradient.
 
 `features` is (n, half), `embedding` (POSITION_CODE, half) and `scorer` (2·half, 2·half).
 The result is (rows, 2·half).
@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .fused import SLOPE, attend_backward, attend_forward
+from .architecture import SLOPE
+from .fused import attend_backward, attend_forward
 from .position_codes import relative_code
 from .pyramid import Level
 
@@ -22,7 +23,8 @@ def attend(
 ) -> Tensor:
     """The compact preset's, differentiable on any device."""
     if level.backend.uses_kernels:
-        pooled: Tensor = _Fused.apply(features, padded(embedding), scorer, level, rows)
+        padded = functional.pad(embedding, (embedding.shape[1], 0))
+        pooled: Tensor = _Fused.apply(features, padded, scorer, level, rows)
         return pooled
     code = position_codes(relative_code, level, rows)
     embedded = functional.linear(code, embedding[1:].T, embedding[0])
@@ -44,27 +46,6 @@ def pool(features: Tensor, embedded: Tensor, scorer: Tensor, neighbours: Tensor)
     return (weights * values).sum(dim=1, dtype=values.dtype)
 
 
-def padded(embedding: Tensor) -> Tensor:
-    return functional.pad(embedding, (embedding.shape[1], 0))
-
-
-def attend_fused(
-    features: Tensor,
-    embedding: Tensor,
-    scorer: Tensor,
-    level: Level,
-    rows: slice,
-    absolute: bool = False,
-    further: Tensor | None = None,
-) -> Tensor:
-    """`fused.attend_forward` on tensors, with the embeddings `padded`. It has no gradient."""
-    pooled = scorer.new_empty(rows.stop - rows.start, len(scorer))
-    arrays = _arrays(features, embedding, scorer, level.frames, level.neighbours)
-    second = _arrays(scorer[:0] if further is None else further)[0]
-    attend_forward(*arrays, rows.start, pooled.numpy(), absolute, second)
-    return pooled
-
-
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
@@ -76,7 +57,12 @@ class _Fused(torch.autograd.Function):
     ) -> Tensor:
         context.inputs = (features, embedding, scorer, level.frames, level.neighbours)
         context.start = rows.start
-        return attend_fused(features, embedding, scorer, level, rows)
+        pooled, arrays = (
+            scorer.new_empty(rows.stop - rows.start, len(scorer)),
+            _arrays(*context.inputs),
+        )
+        attend_forward(*arrays, rows.start, pooled.numpy(), False, arrays[2][:0])
+        return pooled
 
     @staticmethod
     def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:

@@ -10,7 +10,6 @@ from ...compute.array_types import Array32, Integers
 from ...compute.formulas import formula
 from ...compute.lanes import (
     LANES,
-    MANY_REGISTERS,
     Lanes,
     aligned,
     copy_eight,
@@ -24,72 +23,9 @@ from ...compute.lanes import (
     store,
     where_less,
 )
-from .position_codes import POSITION_CODE, absolute_code, relative_code
-from .pyramid import NEIGHBOURS
-
-SLOPE = 0.2
-Four = tuple[Lanes, Lanes, Lanes, Lanes]
-
-
-@formula
-def _multiply(left: Array32, right: Array32, out: Array32, first_column: int, add: bool) -> None:
-    """The last columns of `left` times `right`, for rows in fours and columns in sixteens."""
-    column = first_column // LANES * LANES
-    while MANY_REGISTERS and column + LANES < out.shape[1]:
-        _multiply_strip(left, right, out, column, add, True)
-        column += 2 * LANES
-    while column < out.shape[1]:
-        _multiply_strip(left, right, out, column, add, False)
-        column += LANES
-
-
-@formula
-def _multiply_strip(
-    left: Array32, right: Array32, out: Array32, column: int, add: bool, two: bool
-) -> None:
-    width, skipped = out.shape[1], left.shape[1] - len(right)
-    for row in range(0, len(left), 4):
-        at = row * width + column
-        first, second = _load_four(out, at, add), _load_four(out, at + LANES, add and two)
-        for inner in range(len(right)):
-            place = np.uint64(skipped + inner)
-            factors = (
-                splat(left[np.uint64(row), place]),
-                splat(left[np.uint64(row + 1), place]),
-                splat(left[np.uint64(row + 2), place]),
-                splat(left[np.uint64(row + 3), place]),
-            )
-            first = _add_products(first, factors, load(right, inner * width + column))
-            if two:
-                second = _add_products(second, factors, load(right, inner * width + column + LANES))
-        for offset in range(4):
-            store(out, at + offset * width, first[offset])
-            if two:
-                store(out, at + offset * width + LANES, second[offset])
-
-
-@formula
-def _load_four(rows: Array32, at: int, wanted: bool) -> Four:
-    if not wanted:
-        return splat(0.0), splat(0.0), splat(0.0), splat(0.0)
-    step = rows.shape[1]
-    return (
-        load(rows, at),
-        load(rows, at + step),
-        load(rows, at + 2 * step),
-        load(rows, at + 3 * step),
-    )
-
-
-@formula
-def _add_products(sums: Four, factors: Four, weight: Lanes) -> Four:
-    a, b, c, d = sums
-    return (
-        a + factors[0] * weight,
-        b + factors[1] * weight,
-        c + factors[2] * weight,
-        d + factors[3] * weight,
-    )
+from ...compute.products import multiply
+from .architecture import NEIGHBOURS, POSITION_CODE, SLOPE
+from .position_codes import absolute_code, relative_code
 
 
 @formula
@@ -164,18 +100,18 @@ def attend_forward(
     rest = scorer[half if is_scored else 0 :]
     for row in range(len(out)):
         _fill_code(frames, neighbours, start + row, absolute, code)
-        _multiply(by_neighbour, embedding, values, half, False)
+        multiply(by_neighbour, embedding, values, half, False)
         _activate(values, values, half)
         if len(further):
             for column in range(half // LANES * LANES, width, LANES):
                 for rank in range(NEIGHBOURS):
                     store(scores, rank * width + column, load(further, column))
-            _multiply(values, weights, scores, half, True)
+            multiply(values, weights, scores, half, True)
             _activate(scores, values, half)
         _gather(features, neighbours, start + row, 0, half, values)
         if is_scored:
             _gather(features, neighbours, start + row, half, width, scores)
-        _multiply(values, rest, scores, 0, is_scored)
+        multiply(values, rest, scores, 0, is_scored)
         for column in range(0, width, LANES):
             store(out, row * width + column, _softmax_pool(scores, values, column)[0])
 
@@ -203,10 +139,10 @@ def attend_backward(
     by_neighbour, by_channel, transposed = code.T, values.T, scorer.T.copy()
     for row in range(len(d_out)):
         _fill_code(frames, neighbours, start + row, False, code)
-        _multiply(by_neighbour, embedding, values, half, False)
+        multiply(by_neighbour, embedding, values, half, False)
         _activate(values, values, half)
         _gather(features, neighbours, start + row, 0, half, values)
-        _multiply(values, scorer, scores, 0, False)
+        multiply(values, scorer, scores, 0, False)
         for column in range(0, width, LANES):
             pooled, total = _softmax_pool(scores, values, column)
             upstream = load(d_out, row * width + column) / total
@@ -214,8 +150,8 @@ def attend_backward(
                 direct = load(scores, at) * upstream
                 store(d_values, at, direct)
                 store(scores, at, direct * (load(values, at) - pooled))  # now their gradient
-        _multiply(scores, transposed, d_values, 0, True)
-        _multiply(by_channel, scores, d_scorer, 0, True)
+        multiply(scores, transposed, d_values, 0, True)
+        multiply(by_channel, scores, d_scorer, 0, True)
         for rank in range(NEIGHBOURS):
             other = np.uint32(neighbours[start + row, rank])
             for column in range(half):
@@ -223,5 +159,5 @@ def attend_backward(
         for at in range(0, values.size, LANES):
             slope = where_less(load(values, at), splat(0.0), splat(SLOPE), splat(1.0))
             store(d_values, at, load(d_values, at) * slope)
-        _multiply(code, d_values, d_embedding, half, True)
+        multiply(code, d_values, d_embedding, half, True)
     return d_features, d_embedding, d_scorer

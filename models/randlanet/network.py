@@ -1,118 +1,139 @@
-"""RandLA-Net: an encoder and a decoder over the levels of a randomly sampled cloud."""
+"""RandLA-Net: an encoder and a decoder over the levels of a randomly sampled cloud.
 
+The layers are joined here, once. `cpu_network` works them out with kernels, which needs no torch.
+`torch_network` does so for training and for a GPU.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from ...compute.threads import for_blocks
+from .architecture import SLOPE, Architecture
+from .pyramid import Level
 
-from .architecture import Architecture
-from .layers import AbsolutePooling, RelativePooling, Unit, by_blocks
-from .pyramid import NOISE_FEATURES, Level
-from .shape import SHAPE_FEATURES
-
-
-class Encoder(nn.Module):
-    """A dilated residual block: two rounds of pooling, so each point hears its neighbours' too."""
-
-    def __init__(self, architecture: Architecture, inputs: int, width: int) -> None:
-        super().__init__()
-        self.stem: Unit | None = None
-        self.pool1: AbsolutePooling | RelativePooling
-        self.pool2: AbsolutePooling | RelativePooling
-        # The paper's network has features at the first level only.
-        if not (architecture.patch and inputs):
-            features = SHAPE_FEATURES + NOISE_FEATURES * architecture.knows_noise
-            self.stem = Unit(3 if architecture.patch else features, architecture.stem)
-            inputs += architecture.stem
-        self.mlp1 = Unit(inputs, width // 2)
-        if architecture.patch:
-            self.pool1 = AbsolutePooling(width, width // 2)
-            self.pool2 = AbsolutePooling(width, width, self.pool1)
-        else:
-            self.pool1 = RelativePooling(width, width // 2)
-            self.pool2 = RelativePooling(width, width)
-        self.mlp2 = Unit(width, 2 * width, activate=False)
-        self.shortcut = Unit(inputs, 2 * width, activate=False)
-
-    def forward(self, finer: Tensor | None, level: Level) -> Tensor:
-        def blocks(compute: Callable[[slice], Tensor]) -> Tensor:
-            return by_blocks(self, level, compute, len(level.features), len(self.pool1.scorer))
-
-        def inputs(rows: slice) -> Tensor:
-            parts = [] if finer is None else [finer[rows]]
-            parts += [self.stem(level.features[rows])] if self.stem else []
-            return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
-
-        def finish(rows: slice) -> Tensor:
-            summed = self.mlp2(self.pool2(features, level, rows)).add_(self.shortcut(x(rows)))
-            return functional.leaky_relu_(summed, 0.01)
-
-        # Inference makes the inputs twice, to save their memory. Training's statistics need one go.
-        x = inputs(slice(None)).__getitem__ if self.training else inputs
-        features = blocks(lambda rows: self.pool1.prepare(self.mlp1(x(rows)), level))
-        features = blocks(lambda rows: self.pool2.prepare(self.pool1(features, level, rows), level))
-        return blocks(finish)
+Rows = Any  # (points, channels): an array for the kernels, and a tensor for torch
+NORM_EPSILON = 1e-6
 
 
-class RandLANet(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.architecture = architecture
-        outputs = [2 * width for width in architecture.widths]
-        self.encoder = nn.ModuleList(
-            Encoder(architecture, inputs, width)
-            for inputs, width in zip([0, *outputs], architecture.widths, strict=False)
-        )
-        self.middle = Unit(outputs[-1], outputs[-1])
-        decoded = [outputs[0], *outputs[:-1]]
-        skips, coarser = decoded if architecture.patch else outputs, [*decoded[1:], outputs[-1]]
-        self.decoder = nn.ModuleList(
-            Unit(skip + below, out)
-            for skip, below, out in zip(skips, coarser, decoded, strict=True)
-        )
-        if architecture.patch:
-            self.head = nn.Sequential(
-                Unit(outputs[0], 64), Unit(64, 32), nn.Dropout(0.5), nn.Linear(32, 2)
-            )
-        else:
-            self.head = nn.Sequential(Unit(outputs[0], 32), nn.Linear(32, 1))
+class Network(ABC):
+    architecture: Architecture
+    training: bool = False
 
-    @property
-    def device(self) -> torch.device:
-        return self.middle.linear.weight.device
+    @abstractmethod
+    def layer(self, name: str, *parts: Rows, slope: float = SLOPE, plus: Rows = None) -> Rows:
+        """The layer on the `parts` side by side, and then `plus`, through a leaky ReLU.
 
-    def forward(self, levels: list[Level]) -> Tensor:
+        A `slope` of 1 leaves the ReLU out. `plus` may be overwritten.
+        """
+
+    @abstractmethod
+    def attend(self, name: str, features: Rows, level: Level, rows: slice) -> Rows:
+        """Attentive pooling over each row's neighbours, whose `features` have been `prepared`."""
+
+    def prepared(self, name: str, features: Rows) -> Rows:
+        return features
+
+    def dropout(self, x: Rows) -> Rows:
+        return x
+
+    @abstractmethod
+    def take(self, x: Rows, indices: Rows) -> Rows: ...
+
+    @abstractmethod
+    def strongest(self, x: Rows, neighbours: Rows) -> Rows:
+        """Each channel's greatest value among each row of `neighbours`."""
+
+    @abstractmethod
+    def block_size(self, level: Level, width: int) -> int:
+        """How many rows to take at once, if each may hold `width` channels for every neighbour."""
+
+    @abstractmethod
+    def empty_like(self, x: Rows, count: int) -> Rows: ...
+
+    def logits(self, levels: list[Level]) -> Rows:
         """For each point of the first level, the logit of wood; in the paper's preset, leaf's first."""
-        skips: list[Tensor] = []
+        skips: list[Rows] = []
         x = None
-        for encoder, level in zip(self.encoder, levels, strict=True):
-            encoded = encoder(x, level)
+        for index, level in enumerate(levels):
+            encoded = self._encode(index, x, level)
             skips.append(x if self.architecture.patch and x is not None else encoded)
             x = self._down(encoded, level)
         del encoded
-        logits: Tensor = self.middle(x)
+        x = self.layer("middle", x)
         for index in reversed(range(len(levels))):
-            logits = self._up(index, skips.pop(), logits, levels[index])
-        return logits
+            x = self._up(index, skips.pop(), x, levels[index])
+        return x
 
-    def wood_logits(self, levels: list[Level]) -> Tensor:
-        logits = self.forward(levels)
+    def wood_logits(self, levels: list[Level]) -> Rows:
+        logits = self.logits(levels)
         return logits[:, 1] - logits[:, 0] if self.architecture.patch else logits[:, 0]
 
-    def _down(self, x: Tensor, level: Level) -> Tensor:
-        def strongest(rows: slice) -> Tensor:
-            neighbours = level.neighbours.index_select(0, level.kept[rows])
-            if self.training:  # slower, but its gradient is much faster
-                return functional.embedding_bag(neighbours.long(), x, mode="max")
-            return functional.embedding(neighbours.T, x).amax(dim=0)
+    def _encode(self, index: int, finer: Rows, level: Level) -> Rows:
+        """A dilated residual block: two rounds of pooling, so each point hears its neighbours' too."""
+        block, count = f"encoder.{index}", len(level.features)
 
-        return by_blocks(self, level, strongest, len(level.kept), 4 * x.shape[1])
+        def inputs(rows: slice) -> list[Rows]:
+            parts = [] if finer is None else [finer[rows]]
+            if self.architecture.patch and parts:
+                return parts
+            return [*parts, self.layer(f"{block}.stem", level.features[rows])]
 
-    def _up(self, index: int, skip: Tensor, coarser: Tensor, level: Level) -> Tensor:
-        def decode(rows: slice) -> Tensor:
-            above = coarser.index_select(0, level.parent[rows])
-            x: Tensor = self.decoder[index](torch.cat([skip[rows], above], dim=1))
-            return x if index else self.head(x)
+        def pooled(pooling: str, rows: slice) -> Rows:
+            return self.layer(f"{pooling}.mlp", self.attend(pooling, features, level, rows))
 
-        return by_blocks(self, level, decode, len(skip), skip.shape[1] // 2)
+        def begin(rows: slice) -> Rows:
+            mixed = self.layer(f"{block}.mlp1", *(whole or inputs(rows)))
+            return self.prepared(f"{block}.pool1", mixed)
+
+        def go_on(rows: slice) -> Rows:
+            return self.prepared(f"{block}.pool2", pooled(f"{block}.pool1", rows))
+
+        def finish(rows: slice) -> Rows:
+            main = self.layer(f"{block}.mlp2", pooled(f"{block}.pool2", rows), slope=1.0)
+            return self.layer(f"{block}.shortcut", *(whole or inputs(rows)), slope=0.01, plus=main)
+
+        # Inference makes the inputs twice, to save their memory. Training's statistics need one go.
+        whole = inputs(slice(None)) if self.training else None
+        for step in (begin, go_on, finish):
+            features = self._by_blocks(step, level, count, self.architecture.widths[index])
+        return features
+
+    def _down(self, x: Rows, level: Level) -> Rows:
+        def sample(rows: slice) -> Rows:
+            return self.strongest(x, self.take(level.neighbours, level.kept[rows]))
+
+        return self._by_blocks(sample, level, len(level.kept), x.shape[1])
+
+    def _up(self, index: int, skip: Rows, coarser: Rows, level: Level) -> Rows:
+        def decode(rows: slice) -> Rows:
+            x = self.layer(f"decoder.{index}", skip[rows], self.take(coarser, level.parent[rows]))
+            return x if index else self._head(x)
+
+        return self._by_blocks(decode, level, len(skip), skip.shape[1] // 2)
+
+    def _head(self, x: Rows) -> Rows:
+        x = self.layer("head.0", x)
+        if self.architecture.patch:
+            return self.layer("head.3", self.dropout(self.layer("head.1", x)), slope=1.0)
+        return self.layer("head.1", x, slope=1.0)
+
+    def _by_blocks(
+        self, compute: Callable[[slice], Rows], level: Level, count: int, width: int
+    ) -> Rows:
+        """`compute` over `count` rows. Training takes them at once, for the batch statistics."""
+        if self.training or count <= (size := self.block_size(level, width)):
+            return compute(slice(0, count))
+        result = self.empty_like(compute(slice(0, 1)), count)
+
+        def fill(start: int, stop: int) -> None:
+            result[start:stop] = compute(slice(start, stop))
+
+        for_blocks(fill, count, size, threads=level.backend.uses_kernels)
+        return result
+
+
+def folded(weight: Any, gain: Any, bias: Any, mean: Any, variance: Any) -> tuple[Any, Any]:
+    """A unit whose statistics are set, as a bias and a matrix (inputs, outputs)."""
+    gain = gain / (variance + NORM_EPSILON) ** 0.5
+    return bias - mean * gain, weight.T * gain

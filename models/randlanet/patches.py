@@ -49,7 +49,7 @@ def labelled_cloud(xyz: Floats, labels: Bytes, architecture: Architecture) -> La
     quality = ScanQuality.of(xyz)
     zoom = quality.zoom(architecture.least_size)
     voxels = thin(xyz.astype(float), architecture.grid / (1 if architecture.patch else 2 * zoom))
-    first = np.unique(voxels.of_point.numpy(), return_index=True)[1]
+    first = np.unique(voxels.of_point, return_index=True)[1]
     return LabelledCloud(xyz[first].astype(np.float32), labels[first], quality.noise, zoom)
 
 

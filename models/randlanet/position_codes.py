@@ -3,8 +3,6 @@
 from ...compute.formulas import Number, Numbers, formula, sqrt
 from .shape import AXIS, NORMAL, SCALE, SPREAD
 
-POSITION_CODE = 12  # a one that carries the bias, and the longer code
-
 
 @formula
 def relative_code(own: Numbers, other: Numbers) -> Numbers:

@@ -1,95 +1,87 @@
 """Sample a thinned cloud at random into the network's levels."""
 
+import sys
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn import functional
 
 from ...compute.lanes import ROW
 from ...compute.neighbours import MortonTree
 from ..device import KERNELS, Backend
-from .architecture import Architecture
-from .box_tree import BoxTree
+from .architecture import NEIGHBOURS, Architecture
 from .scan_quality import NOISE_RANGE
-from .shape import SCALE, describe, describe_with_torch
+from .shape import describe, describe_with_torch
 from .thinning import Voxels
 
-NEIGHBOURS = 16
-NOISE_FEATURES = 2
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
 class Level:
-    neighbours: Tensor  # (n, NEIGHBOURS) int32
-    frames: Tensor  # (n, ROW): what the position code is made from; xyz come first
-    features: Tensor
-    kept: Tensor  # the points that make the next level
-    parent: Tensor  # each point's nearest in the next level
+    """Its parts are arrays from the kernels, or tensors."""
+
+    neighbours: Any  # (n, NEIGHBOURS) int32
+    frames: Any  # (n, ROW): what the position code is made from; xyz come first
+    features: Any
+    kept: Any  # the points that make the next level
+    parent: Any  # each point's nearest in the next level
     backend: Backend = KERNELS
 
-    def to(self, device: torch.device, backend: Backend) -> "Level":
-        tensors = {name: part.to(device) for name, part in vars(self).items() if name != "backend"}
+    def to(self, device: "torch.device", backend: Backend) -> "Level":
+        from torch import as_tensor
+
+        parts = {name: part for name, part in vars(self).items() if name != "backend"}
+        tensors = {name: as_tensor(part, device=device) for name, part in parts.items()}
         return Level(**tensors, backend=backend)
 
 
 def build_levels(
-    voxels: Voxels, architecture: Architecture, noise: float | Tensor, backend: Backend = KERNELS
+    voxels: Voxels, architecture: Architecture, noise: Any, backend: Backend = KERNELS
 ) -> list[Level]:
-    """`noise` is the scan's, or each voxel's. The kernels work on the CPU, and torch on any device."""
+    """`noise` is the scan's, or each voxel's. The kernels take arrays, and torch tensors on any device."""
     make_tree: Any = MortonTree
-    shapes_of, device = describe, voxels.centres.device
+    shapes_of: Any = describe
     if not backend.uses_kernels:
+        from .box_tree import BoxTree
+
         make_tree = partial(BoxTree, memory_budget=backend.memory_budget)
         shapes_of = partial(describe_with_torch, memory_budget=backend.memory_budget)
     xyz, codes, random_keys = voxels.centres, voxels.codes, voxels.random_keys
+    library = _library_of(xyz)
     tree, share, levels = make_tree(xyz, codes), 1.0, []
-    noise = (
-        torch.as_tensor(noise, dtype=xyz.dtype, device=device).clamp(*NOISE_RANGE).expand(len(xyz))
-    )
+    noises = library.zeros_like(xyz[:, 0])
+    noises[:] = noise
+    noises = noises.clip(*NOISE_RANGE)
     for ratio in architecture.ratios:
         share /= ratio
-        kept = (random_keys <= random_keys.min().clamp(min=share)).nonzero()[:, 0]
-        neighbours = torch.as_tensor(tree.nearest(tree, min(NEIGHBOURS, len(xyz))), device=device)
+        [kept] = library.where(random_keys <= random_keys.min().clip(min=share))
+        neighbours = tree.nearest(tree, min(NEIGHBOURS, len(xyz)))
         if len(xyz) < NEIGHBOURS:
-            neighbours = neighbours.repeat(1, NEIGHBOURS)[:, :NEIGHBOURS].contiguous()
-        frames, features = as_frames(xyz) if architecture.patch else shapes_of(xyz, neighbours)
-        if architecture.knows_noise:
-            features = _with_noise(features, frames[:, SCALE], noise)
-        xyz, codes, random_keys, noise = (
-            part.index_select(0, kept) for part in (xyz, codes, random_keys, noise)
+            repeated = [neighbours[:, rank % len(xyz)] for rank in range(NEIGHBOURS)]
+            neighbours = library.stack(repeated, 1)
+        frames, features = (
+            as_frames(xyz) if architecture.patch else shapes_of(xyz, neighbours, noises)
         )
+        xyz, codes, random_keys, noises = (part[kept] for part in (xyz, codes, random_keys, noises))
         coarser = make_tree(xyz, codes)
-        parents = torch.as_tensor(coarser.nearest(tree, 1)[:, 0], device=device)
+        features, parents = features[:, : architecture.features], coarser.nearest(tree, 1)[:, 0]
         levels.append(Level(neighbours, frames, features, kept, parents, backend))
         tree = coarser
     return levels
 
 
-def _with_noise(features: Tensor, inverse_reach: Tensor, noise: Tensor) -> Tensor:
-    """The noise itself, and as a share of the neighbourhood."""
-    more = torch.stack([(noise * 100).log(), (noise * inverse_reach).clamp(max=2)], dim=1)
-    return torch.cat([features, more], dim=1)
+def _library_of(array: Any) -> Any:
+    """numpy or torch, for the functions that the two share."""
+    return sys.modules[type(array).__module__]
 
 
-def levels_for(
-    device: torch.device,
-    voxels: Voxels,
-    architecture: Architecture,
-    noise: float | Tensor,
-    backend: Backend,
-) -> list[Level]:
-    """Built by the kernels, then sent to the network's device."""
-    return [level.to(device, backend) for level in build_levels(voxels, architecture, noise)]
-
-
-def as_frames(xyz: Tensor) -> tuple[Tensor, Tensor]:
+def as_frames(xyz: Any) -> tuple[Any, Any]:
     """The paper preset's frames and features, which hold only the coordinates."""
-    return functional.pad(xyz, (0, ROW - 3)), xyz
+    return _library_of(xyz).tile(xyz, (1, ROW // 3)), xyz
 
 
 def as_patch(
@@ -97,8 +89,7 @@ def as_patch(
 ) -> Voxels:
     """The paper preset's input: `chosen` (rising), repeated up to `size`, centred on their mean."""
     rows = np.sort(np.r_[chosen, rng.choice(chosen, size - len(chosen))])
-    centres = voxels.centres.numpy().take(rows, axis=0)
+    centres = voxels.centres.take(rows, axis=0)
     centres -= centres.mean(axis=0, dtype=float).astype(np.float32)
     random_keys = (rng.permutation(size) + 0.5) / size
-    parts = centres, voxels.codes.numpy()[rows], random_keys, np.searchsorted(rows, chosen)
-    return Voxels(*map(torch.from_numpy, parts))
+    return Voxels(centres, voxels.codes[rows], random_keys, np.searchsorted(rows, chosen))

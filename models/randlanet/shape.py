@@ -1,45 +1,53 @@
 """The shape of each neighbourhood: the compact network's only features."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from ...compute.array_types import Array32, Integers
-from ...compute.formulas import Number, Numbers, acos, at_least, cos, formula, log, sqrt, where
-from ...compute.lanes import ROW, kernel
+from ...compute.formulas import Number, Numbers, at_least, formula, log, sqrt, where
+from ...compute.lanes import LANES, ROW, aligned, kernel, load, store
 from ...compute.threads import for_blocks
+from .architecture import NEIGHBOURS, NOISE_FEATURES, SHAPE_FEATURES
 
-SHAPE_FEATURES = 8
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_FEATURES = SHAPE_FEATURES + NOISE_FEATURES
 # A frame is position (3), 1 / mean neighbour distance, main axis (3), normal (3), log of spread,
 # and a spare that fills it up to a ROW.
 SCALE, AXIS, NORMAL, SPREAD = 3, 4, 7, 10
 
+_THIRD = (
+    *(-0.000161226219, 0.001003648908, -0.002963042183, 0.00578687481, -0.00903192536),
+    *(0.01307774213, -0.019676714452, 0.033759311799, -0.077350224933, 0.499999999787),
+)
 _POINT_BYTES = 1500  # the most that torch takes for a point while it is described
 
 
-def describe(xyz: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
-    """Each point's frame, and its eight shape features."""
+def describe(xyz: Array32, neighbours: Integers, noise: Array32) -> tuple[Array32, Array32]:
+    """Each point's frame, and its features: eight of shape, and then two of the scan's noise."""
     frames = np.empty((len(xyz), ROW), np.float32)
-    features = np.empty((len(xyz), SHAPE_FEATURES), np.float32)
-    work = partial(_describe, xyz.numpy(), neighbours.numpy(), frames, features)
-    for_blocks(work, len(xyz), 16384)
-    return torch.from_numpy(frames), torch.from_numpy(features)
+    features = np.empty((len(xyz), _FEATURES), np.float32)
+    for_blocks(partial(_describe, xyz, neighbours, noise, frames, features), len(xyz), 16384)
+    return frames, features
 
 
 def describe_with_torch(
-    xyz: Tensor, neighbours: Tensor, memory_budget: int
-) -> tuple[Tensor, Tensor]:
+    xyz: "Tensor", neighbours: "Tensor", noise: "Tensor", memory_budget: int
+) -> tuple["Tensor", "Tensor"]:
     """The same on any device that has float64, within `memory_budget` bytes."""
-    frames, features = functional.pad(xyz, (0, ROW - 3)), xyz.new_empty(len(xyz), SHAPE_FEATURES)
+    import torch
+    from torch.nn import functional
+
+    frames, features = functional.pad(xyz, (0, ROW - 3)), xyz.new_empty(len(xyz), _FEATURES)
     size = max(memory_budget // _POINT_BYTES, 1)
     for start in range(0, len(xyz), size):
         rows = slice(start, start + size)
         offsets = functional.embedding(neighbours[rows], xyz).sub_(xyz[rows, None])
         means = [term.mean(dim=1, dtype=torch.float64) for term in moments(*offsets.unbind(dim=2))]
-        frame, numbers = shape_of(means)
+        frame, numbers = shape_of(means, noise[rows].double())
         frames[rows, SCALE : SPREAD + 1] = torch.stack(frame, dim=1)
         features[rows] = torch.stack(numbers, dim=1)
     return frames, features
@@ -52,7 +60,7 @@ def moments(x: Number, y: Number, z: Number) -> Numbers:
 
 
 @formula
-def shape_of(means: Numbers) -> tuple[Numbers, Numbers]:
+def shape_of(means: Numbers, noise: Number) -> tuple[Numbers, Numbers]:
     """The frame from SCALE to SPREAD, and the features. Nearly equal eigenvalues need float64."""
     x, y, z, xx, yy, zz, xy, xz, yz, reach = means
     xx, yy, zz, xy, xz, yz = xx - x * x, yy - y * y, zz - z * z, xy - x * y, xz - x * z, yz - y * z
@@ -61,7 +69,8 @@ def shape_of(means: Numbers) -> tuple[Numbers, Numbers]:
     matrix = (xx * unit, yy * unit, zz * unit, xy * unit, xz * unit, yz * unit)
     largest, middle, smallest = _eigenvalues(matrix)
     axis, normal = _eigenvector(matrix, largest), _eigenvector(matrix, smallest)
-    return (1 / at_least(reach, 1e-5), *axis, *normal, spread), (
+    scale = 1 / at_least(reach, 1e-5)
+    return (scale, *axis, *normal, spread), (
         sqrt(largest),
         sqrt(middle),
         sqrt(smallest),
@@ -70,6 +79,8 @@ def shape_of(means: Numbers) -> tuple[Numbers, Numbers]:
         abs(normal[2]),
         spread,
         sqrt((x * x + y * y + z * z) * unit),
+        log(noise * 100),
+        where(noise * scale < 2, noise * scale, 2.0),  # as a share of the neighbourhood
     )
 
 
@@ -81,10 +92,20 @@ def _eigenvalues(matrix: Numbers) -> Numbers:
     radius = sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-12
     determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
     ratio = at_least(determinant / (2 * radius * radius * radius), -1.0)
-    cosine = cos(acos(where(ratio < 1, ratio, 1.0)) / 3)
+    cosine = _cosine_of_third(where(ratio < 1, ratio, 1.0))
     largest = 1 / 3 + 2 * radius * cosine
     smallest = at_least(1 / 3 - radius * (cosine + sqrt(3 * (1 - cosine * cosine))), 0.0)
     return largest, at_least(1 - largest - smallest, 0.0), smallest
+
+
+@formula
+def _cosine_of_third(cosine: Number) -> Number:
+    """cos(acos(x) / 3) to a part in a billion, by a fit in the cosine of half the angle."""
+    half = sqrt((1 + cosine) / 2)
+    series = _THIRD[0]
+    for coefficient in _THIRD[1:]:
+        series = series * half + coefficient
+    return 1 - (1 - half) * series
 
 
 @formula
@@ -116,19 +137,35 @@ def _longer(best: Numbers, x: Number, y: Number, z: Number) -> Numbers:
 
 @kernel
 def _describe(
-    xyz: Array32, neighbours: Integers, frames: Array32, features: Array32, start: int, stop: int
+    xyz: Array32,
+    neighbours: Integers,
+    noise: Array32,
+    frames: Array32,
+    features: Array32,
+    start: int,
+    stop: int,
 ) -> None:
-    """Fill `frames` (n, ROW) and `features` (n, SHAPE_FEATURES) from `start` to `stop`."""
-    means, share = np.empty(10), 1 / neighbours.shape[1]
-    for point in range(start, stop):
-        means[:] = 0
-        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
-        for rank in range(neighbours.shape[1]):
-            other = np.uint32(neighbours[point, rank])
-            terms = moments(xyz[other, 0] - x, xyz[other, 1] - y, xyz[other, 2] - z)
+    """Fill `frames` (n, ROW) and `features` (n, _FEATURES) from `start` to `stop`."""
+    sums, offsets, means = aligned(10, LANES), aligned(3, LANES), np.empty(10)
+    for first in range(start, stop, LANES):  # a point in each lane
+        sums[:] = 0
+        for rank in range(NEIGHBOURS):
+            for lane in range(LANES):
+                point = np.uint64(min(first + lane, stop - 1))
+                other = np.uint32(neighbours[point, rank])
+                for axis in range(3):
+                    offsets[axis, lane] = xyz[other, axis] - xyz[point, axis]
+            terms = moments(load(offsets, 0), load(offsets, LANES), load(offsets, 2 * LANES))
             for index in range(10):
-                means[index] += terms[index] * share
-        frame, numbers = shape_of(means)
-        frames[point, 0], frames[point, 1], frames[point, 2], frames[point, ROW - 1] = x, y, z, 0
-        for index in range(SHAPE_FEATURES):
-            frames[point, SCALE + index], features[point, index] = frame[index], numbers[index]
+                store(sums, index * LANES, load(sums, index * LANES) + terms[index])
+        for row in range(first, min(first + LANES, stop)):
+            for index in range(10):
+                means[index] = sums[index, row - first] / NEIGHBOURS
+            frame, numbers = shape_of(means, np.float64(noise[row]))
+            for axis in range(3):
+                frames[row, axis] = xyz[row, axis]
+            for index in range(SPREAD + 1 - SCALE):
+                frames[row, SCALE + index] = frame[index]
+            frames[row, ROW - 1] = 0
+            for index in range(_FEATURES):
+                features[row, index] = numbers[index]

@@ -1,36 +1,33 @@
-"""RandLA-Net to and from model files, and from Open3D-ML's checkpoints."""
+"""RandLA-Net to and from model files. Only a torch network needs torch."""
 
 import zipfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import Tensor
+from ..files import BUNDLED, ModelFile, interpreting, load_model_file
+from .architecture import POSITION_CODE, Architecture, layers_of
+from .cpu_network import NORM_PARTS, CpuNetwork
 
-from ..files import BUNDLED, MOST_BYTES, ModelFile, interpreting, load_model_file
-from .architecture import PAPER, Architecture
-from .network import RandLANet
+if TYPE_CHECKING:
+    from .torch_network import RandLANet
 
 
-def to_model_file(network: RandLANet, about: dict[str, Any]) -> ModelFile:
+def to_model_file(network: "RandLANet", about: dict[str, Any]) -> ModelFile:
     arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
     return ModelFile(
         "leafwood", {"architecture": asdict(network.architecture), "units": "m", **about}, arrays
     )
 
 
-def to_network(model: ModelFile) -> RandLANet:
-    sizes: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in model.about["architecture"].items()
-    }
-    architecture = Architecture(**sizes)
-    # The kernels do not check their bounds, and the layers are allocated before they are filled.
-    if not all(0 < width <= 2048 and width % 16 == 0 for width in architecture.widths):
-        raise ValueError("its widths are not multiples of 16 up to 2,048.")
-    network = RandLANet(architecture)
-    network.load_state_dict({name: torch.tensor(array) for name, array in model.arrays.items()})
-    return network.eval()
+def to_cpu_network(model: ModelFile) -> CpuNetwork:
+    return CpuNetwork(_checked_architecture(model), model.arrays)
+
+
+def to_torch_network(model: ModelFile) -> "RandLANet":
+    from .torch_network import RandLANet
+
+    return RandLANet.with_weights(_checked_architecture(model), model.arrays)
 
 
 def load_leaf_wood_model(path: Path | ModelFile | None) -> ModelFile:
@@ -39,58 +36,40 @@ def load_leaf_wood_model(path: Path | ModelFile | None) -> ModelFile:
         return load_model_file(path or BUNDLED / "leafwood.safetensors", "leafwood")
     with interpreting(path):
         if zipfile.is_zipfile(path):
-            return to_model_file(_from_open3d(path), {"provenance": {"checkpoint": path.name}})
+            from .open3d import read_checkpoint
+
+            return to_model_file(read_checkpoint(path), {"provenance": {"checkpoint": path.name}})
         model = load_model_file(path, "leafwood")
-        to_network(model)
+        _checked_architecture(model)
         return model
 
 
-def _from_open3d(path: Path) -> RandLANet:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES or archive.testzip():
-            raise ValueError(f"it fails its checksums, or unpacks to over {MOST_BYTES:,} bytes.")
-    try:
-        theirs = torch.load(path, map_location="cpu", weights_only=True)["model_state_dict"]
-    except Exception:
-        raise ValueError(
-            "it is not an Open3D-ML checkpoint of plain weights. Nothing in it was run."
-        ) from None
-    depth = sum(name.endswith("shortcut.conv.weight") for name in theirs)
-    widths = tuple(
-        len(theirs[f"encoder.{level}.shortcut.conv.weight"]) // 2 for level in range(depth)
-    )
-    stem, inputs = theirs["fc0.weight"].shape
-    if inputs != 3 or len(theirs["fc1.3.conv.weight"]) != 2:
-        raise ValueError("the network must take xyz alone and give two classes, leaf then wood.")
-    network = RandLANet(replace(PAPER, widths=widths, ratios=PAPER.ratios[:depth], stem=stem))
-    ours: dict[str, Tensor] = {}
+def _checked_architecture(model: ModelFile) -> Architecture:
+    """The kernels do not check their bounds, so the weights must have just the shapes that it needs."""
+    sizes: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in model.about["architecture"].items()
+    }
+    architecture = Architecture(**sizes)
+    if not all(0 < width <= 2048 and width % 16 == 0 for width in architecture.widths):
+        raise ValueError("its widths are not multiples of 16 up to 2,048.")
+    if len(architecture.ratios) != len(architecture.widths):
+        raise ValueError("it does not have a sampling ratio for each level.")
+    found = {name: array.shape for name, array in model.arrays.items() if "num_batches" not in name}
+    if wrong := set(found.items()) ^ set(_weight_shapes(architecture).items()):
+        raise ValueError(f"its weights {min(wrong)[0]} do not fit its architecture.")
+    return architecture
 
-    def unit(name: str, linear: str, norm: str | None = None, *, transposed: bool = False) -> None:
-        linear, norm = (linear, norm) if norm else (f"{linear}.conv", f"{linear}.batch_norm")
-        weight = theirs[f"{linear}.weight"].flatten(1)
-        ours[f"{name}.linear.weight"] = weight.T if transposed else weight
-        for part in ("weight", "bias", "running_var", "num_batches_tracked"):
-            ours[f"{name}.norm.{part}"] = theirs[f"{norm}.{part}"]
-        # A bias before normalisation only moves the mean.
-        ours[f"{name}.norm.running_mean"] = (
-            theirs[f"{norm}.running_mean"] - theirs[f"{linear}.bias"]
-        )
 
-    unit("encoder.0.stem", "fc0", "bn0")
-    for level in range(depth):
-        block = f"encoder.{level}"
-        for name in ("mlp1", "mlp2", "shortcut", "pool1.mlp", "pool2.mlp"):
-            unit(f"{block}.{name}", f"{block}.{name}")
-        for turn in (1, 2):
-            unit(f"{block}.pool{turn}.lse", f"{block}.lse{turn}.mlp")
-            # The score's bias is the same for every neighbour, so the softmax drops it.
-            ours[f"{block}.pool{turn}.scorer"] = theirs[f"{block}.pool{turn}.score_fn.0.weight"].T
-        unit(f"decoder.{level}", f"decoder.{depth - 1 - level}", transposed=True)
-    for name, source in (("middle", "mlp"), ("head.0", "fc1.0"), ("head.1", "fc1.1")):
-        unit(name, source)
-    ours["head.3.weight"], ours["head.3.bias"] = (
-        theirs["fc1.3.conv.weight"].flatten(1),
-        theirs["fc1.3.conv.bias"],
-    )
-    network.load_state_dict(ours)
-    return network.eval()
+def _weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for name, (kind, inputs, outputs) in layers_of(architecture).items():
+        if kind == "unit":
+            shapes |= {f"{name}.norm.{part}": (outputs,) for part in NORM_PARTS}
+            shapes[f"{name}.linear.weight"] = outputs, inputs
+        elif kind == "output":
+            shapes[f"{name}.weight"], shapes[f"{name}.bias"] = (outputs, inputs), (outputs,)
+        else:
+            shapes[f"{name}.scorer"] = outputs, outputs
+            if not architecture.patch:
+                shapes[f"{name}.embedding"] = POSITION_CODE, inputs
+    return shapes

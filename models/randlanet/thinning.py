@@ -4,39 +4,44 @@ The key is a hash of the voxel's place, so a point's fate does not depend on the
 file, on the tile that holds it, on the run, or on the device.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ...compute.array_types import Array, Array32, Integers
 from ...compute.formulas import Number, Numbers, floor, formula, real, whole
 from ...compute.lanes import kernel
 from ...compute.neighbours import morton_code
 
+if TYPE_CHECKING:
+    import torch
+
 
 class Voxels(NamedTuple):
-    """A thinned cloud, in Morton order."""
+    """A thinned cloud, in Morton order. Its parts are arrays from the kernels, or tensors."""
 
-    centres: Tensor  # (n, 3) float32, from a corner of their own
-    codes: Tensor
-    random_keys: Tensor  # uniform on 0 to 1; the lowest reach the coarsest levels
-    of_point: Tensor  # each input point's voxel
+    centres: Any  # (n, 3) float32, from a corner of their own
+    codes: Any
+    random_keys: Any  # uniform on 0 to 1; the lowest reach the coarsest levels
+    of_point: Any  # each input point's voxel
 
-    def to(self, device: torch.device) -> "Voxels":
-        return Voxels(*(part.to(device) for part in self))
+    def to(self, device: "torch.device") -> "Voxels":
+        from torch import as_tensor
+
+        return Voxels(*(as_tensor(part, device=device) for part in self))
 
 
 def thin(xyz: np.ndarray, grid: float, draw: int = 0) -> Voxels:
     """`xyz` is (n, 3) float64 in metres. Each `draw` gives other keys."""
     corner = np.array([np.floor(column.min() / grid) - 1 for column in xyz.T], np.int64)
     codes = _morton_codes(xyz, grid, corner)
-    return Voxels(*map(torch.from_numpy, _thin(xyz, grid, corner, codes, np.argsort(codes), draw)))
+    return Voxels(*_thin(xyz, grid, corner, codes, np.argsort(codes), draw))
 
 
-def thin_with_torch(xyz: Tensor, grid: float, draw: int = 0) -> Voxels:
+def thin_with_torch(xyz: "torch.Tensor", grid: float, draw: int = 0) -> Voxels:
     """The same, on the device of `xyz`."""
+    import torch
+
     cells, corner = _cell(xyz, grid), whole(floor(xyz.amin(dim=0) / grid)) - 1
     codes, of_point, counts = morton_code(*(cells - corner).T).unique(
         return_inverse=True, return_counts=True

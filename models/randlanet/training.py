@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from ..device import backend_for, one_torch_thread
 from .architecture import LEAF, UNLABELLED, WOOD
-from .network import RandLANet
 from .optimiser import Muon
 from .patches import Augmentation, Batch, LabelledCloud, draw_batch
-from .pyramid import as_patch, levels_for
+from .pyramid import as_patch, build_levels
 from .thinning import thin
+from .torch_network import RandLANet
 
 
 @dataclass(frozen=True)
@@ -126,10 +126,10 @@ def _predict(network: RandLANet, batch: Batch, rng: np.random.Generator) -> tupl
         voxels = as_patch(voxels, np.arange(len(voxels.codes)), architecture.patch, rng)
         rows = voxels.of_point[rows]
     noise = np.zeros(len(voxels.codes))
-    noise[rows.numpy()] = batch.noise
-    levels = levels_for(device, voxels, architecture, torch.from_numpy(noise), backend_for(device))
-    known = batch.labels != UNLABELLED
-    logits = network.wood_logits(levels).index_select(0, rows[torch.from_numpy(known)].to(device))
+    noise[rows] = batch.noise
+    backend, known = backend_for(device), batch.labels != UNLABELLED
+    levels = [level.to(device, backend) for level in build_levels(voxels, architecture, noise)]
+    logits = network.wood_logits(levels).index_select(0, torch.from_numpy(rows[known]).to(device))
     return logits, torch.from_numpy(batch.labels[known]).to(logits)
 
 
