@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import repeat, takewhile
 from typing import Any, TypeVar
 
@@ -83,6 +83,30 @@ def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
         made = in_order(lambda _: pool.submit(next, items, None), repeat(None), 2)
         with closing(made):
             yield from takewhile(lambda item: item is not None, made)
+
+
+@contextmanager
+def second_core() -> Iterator[Callable[..., Future[Any]]]:
+    """Gives a function that starts a call on another thread, once the call before has ended.
+
+    Leaving waits for the last, and raises its error. Where every core is in use, calls run at once.
+    """
+    last: Future[Any] = Future()
+    last.set_result(None)
+    with ThreadPoolExecutor(1) as pool:
+
+        def start(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+            nonlocal last
+            last.result()
+            if hasattr(_thread, "has_one_core"):
+                last = Future()
+                last.set_result(work(*arguments))
+            else:
+                last = pool.submit(work, *arguments)
+            return last
+
+        yield start
+        last.result()
 
 
 def interruptible(work: Callable[[], Result]) -> Result:

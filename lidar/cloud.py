@@ -1,7 +1,7 @@
 """One cloud, in one file or in tiles, streamed as chunks in local metres."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -29,6 +29,7 @@ _KINDS = np.full(256, PLANT, np.uint8)
 _KINDS[2], _KINDS[[6, 17]], _KINDS[[7, 18]], _KINDS[[9, 10, 11]] = GROUND, BUILT, NOISE, PAVED
 _CLASSIFIED_KINDS = np.r_[np.full(2, NOISE, np.uint8), _KINDS[2:]]
 MOST_EXTENT = 5e6  # metres
+_MOST_HELD = 100_000_000  # bytes of records
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ class Cloud:
     classified_only: bool = False  # classes 0 and 1 count as noise
     plant_classes: tuple[float, ...] = ()  # these count as plants, whatever they mean in LAS
     skips_buffers: bool = False  # a point that an earlier file had is left out
+    held: dict[int, list[laspy.ScaleAwarePointRecord]] | None = field(default=None, repr=False)
+
+    def decoded_once(self) -> "Cloud":
+        """For a job that reads the cloud again to write it: a small one is then kept in memory."""
+        size = sum(file.count * file.header.point_format.size for file in self.files)
+        return replace(self, held={}) if size <= _MOST_HELD else self
+
+    def _records(self, number: int, wanted: Fields) -> Iterable[laspy.ScaleAwarePointRecord]:
+        if self.held is None:
+            return self.files[number].records(wanted)
+        if number not in self.held:
+            self.held[number] = list(self.files[number].records(EVERYTHING))
+        return self.held[number]
 
     @property
     def name(self) -> str:
@@ -113,7 +127,7 @@ class Cloud:
         self, progress: Progress = no_progress, wanted: Fields = GEOMETRY
     ) -> Iterator[Chunk]:
         checks = enumerate(map(_BoundsCheck, self.files, self.boxes()))
-        decoded = ((n, check, part) for n, check in checks for part in check.file.records(wanted))
+        decoded = ((n, check, part) for n, check in checks for part in self._records(n, wanted))
         buffers = TileBuffers(self.boxes()) if self.skips_buffers and len(self.files) > 1 else None
         done, count = 0, self.count
         kinds = _CLASSIFIED_KINDS if self.classified_only else _KINDS

@@ -13,9 +13,10 @@ from ..compute.array_types import Array, Array32, Bytes, Integers
 from ..compute.buckets import Buckets
 from ..compute.kernels import kernel
 from ..compute.progress import Progress, no_progress
+from ..compute.threads import second_core
 from ..messages import PhytomassError, log
 from .cells import Cells
-from .cloud import NOISE, Cloud
+from .cloud import NOISE, Chunk, Cloud
 from .io.las import Fields
 from .membership import PlotIndex
 from .plot_clouds import PlotCloud, PlotFrame, empty_plot, plot_frames
@@ -62,21 +63,30 @@ class Survey:
         self._points, cells = Buckets(_POINT), Cells.of(cloud)
         self._colours = Buckets(_COLOUR)
         wanted = cloud.terrain_fields | (Fields.RGB if self._keeps_colours else 0)
-        for chunk in cloud.chunks(progress, wanted):
-            if not cells.count:  # the header's corner may be far off: stale, or set by a stray
-                near = np.round(np.median(chunk.xyz[:101], axis=0) / 256) * 256
-                self._origins[:, 2 if index else 0 :] = near[2 if index else 0 :]
-            cells.add(chunk)
-            every = np.arange(len(chunk.xyz), dtype=np.int32)
-            points, plots = index.pairs(chunk.xyz) if index else (every, np.zeros_like(every))
-            rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
-            self._points.add(plots, rows.view(_POINT).ravel())
-            if self._keeps_colours:
-                kept, records = points[chunk.kinds[points] != NOISE], chunk.records.array
-                colours = np.column_stack([records[name] for name in ("red", "green", "blue")])
-                self._colours.add(plots, colours.view(_COLOUR).ravel(), kept)
+        is_placed = False
+        with second_core() as beside:
+            for chunk in cloud.chunks(progress, wanted):
+                beside(cells.add, chunk)
+                if not is_placed:  # the header's corner may be far off: stale, or set by a stray
+                    near = np.round(np.median(chunk.xyz[:101], axis=0) / 256) * 256
+                    self._origins[:, 2 if index else 0 :] = near[2 if index else 0 :]
+                    is_placed = bool((chunk.kinds != NOISE).any())
+                self._share_out(chunk, index)
         _refuse_vast(int(self.counts.max()), f"Plot {self.counts.argmax() + 1}")
         return cells
+
+    def _share_out(self, chunk: Chunk, index: PlotIndex | None) -> None:
+        if index:
+            points, plots = index.pairs(chunk.xyz)
+        else:
+            points = np.arange(len(chunk.xyz), dtype=np.int32)
+            plots = np.zeros_like(points)
+        rows, plots = _pack(chunk.xyz, chunk.kinds, points, plots, self._origins, self.counts)
+        self._points.add(plots, rows.view(_POINT).ravel())
+        if self._keeps_colours:
+            kept, records = points[chunk.kinds[points] != NOISE], chunk.records.array
+            colours = np.column_stack([records[name] for name in ("red", "green", "blue")])
+            self._colours.add(plots, colours.view(_COLOUR).ravel(), kept)
 
     def _try_without_unclassified(
         self, cloud: Cloud, polygons: Polygons | None, ground: Ground

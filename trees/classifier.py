@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +18,13 @@ from numpy.typing import NDArray
 from ..compute.array_types import Array, Array32, Integers, Mask
 from ..compute.cluster import map_tasks
 from ..compute.progress import Progress, no_progress, part
+from ..compute.threads import second_core
 from ..lidar.cells import Cells
 from ..lidar.cloud import GROUND, PLANT, Cloud
 from ..lidar.terrain.choice import check_heights, describe, finished_scan, lowest_terrain
 from ..lidar.terrain.model import Terrain
 from ..lidar.terrain.scan import Scan
-from ..lidar.tiling import Tiler
+from ..lidar.tiling import Tile, Tiler
 from ..messages import log
 from ..models.device import announce_device, backend_for, choose_device
 from ..models.files import ModelFile
@@ -94,45 +96,36 @@ class Classifier:
 
     def classify(self, cloud: Cloud, progress: Progress = no_progress) -> Classified:
         tiler, cells, start, has_class_2 = Tiler(), Cells(cloud.count, finest=CELL), 0, False
-        for chunk in cloud.chunks(part(progress, 0, 0.1)):
-            if self.model.done():
-                self.model.result()  # a bad model is refused before the long work
-            cells.add(chunk)
-            plants = np.flatnonzero(chunk.kinds == PLANT)
-            tiler.add(chunk.xyz.take(plants, axis=0), start + plants)
-            start += len(chunk.xyz)
-            has_class_2 |= bool((chunk.kinds == GROUND).any())
+        with second_core() as beside:
+            for chunk in cloud.chunks(part(progress, 0, 0.1)):
+                if self.model.done():
+                    self.model.result()  # a bad model is refused before the long work
+                beside(cells.add, chunk)
+                plants = np.flatnonzero(chunk.kinds == PLANT)
+                tiler.add(chunk.xyz.take(plants, axis=0), start + plants)
+                start += len(chunk.xyz)
+                has_class_2 |= bool((chunk.kinds == GROUND).any())
         steps = np.full(cloud.count, NOT_VEGETATION, np.uint8)
         if not cells.count:
             return Classified(steps, tiler)
-        scan = finished_scan(cloud, cells)
-        terrain = lowest_terrain(scan)
-        floor = ForestFloor(scan, terrain) if self.find_ground and not has_class_2 else None
-        floor = floor if floor and floor.exists else None
-        has_ground, top = has_class_2 or bool(floor), check_heights(cloud, terrain)
-        quality = ScanQuality(
-            surface_noise(tiler.columns(*_NOISE_SAMPLE)),
-            longest_side(np.r_[scan.sample[::10], scan.lowest]),
-        )
+        owners: deque[tuple[Integers, Mask]] = deque()
+        with second_core() as beside:
+            noise = beside(surface_noise, tiler.columns(*_NOISE_SAMPLE))
+            scan = finished_scan(cloud, cells)
+            terrain = lowest_terrain(scan)
+            floor = ForestFloor(scan, terrain) if self.find_ground and not has_class_2 else None
+            floor = floor if floor and floor.exists else None
+            has_ground, top = has_class_2 or bool(floor), check_heights(cloud, terrain)
+            size = longest_side(np.r_[scan.sample[::10], scan.lowest])
+            tiles = _above_soil(tiler.tiles(self.tile_points), floor, owners)
+            # The first is made while the noise is measured.
+            tiles = chain(iter(list(islice(tiles, 1))), tiles)
+        quality = ScanQuality(noise.result(), size)
         if not self.quiet:
             if has_ground:
                 describe(cloud, terrain, top)
             else:
                 log.info("%s has no ground, so all of it is taken as vegetation.", cloud.name)
-        owners: deque[tuple[Integers, Mask]] = deque()
-
-        def tiles() -> Iterator[tuple[Array, int]]:
-            for tile in tiler.tiles(self.tile_points):
-                xyz, own, is_low = tile.xyz, tile.own, np.zeros(len(tile.own), bool)
-                del tile
-                if floor:
-                    is_soil, is_low = floor.layers(xyz)
-                    xyz, kept = xyz.compress(~is_soil, axis=0), np.flatnonzero(~is_soil[: len(own)])
-                    own, is_low = own[kept], is_low[kept]
-                if len(own):
-                    owners.append((own, is_low))
-                    yield xyz, len(own)
-
         model = self.model.result()
         # Further passes gain about half a point of mIoU, and on a small cloud they cost little.
         usual = (
@@ -145,7 +138,7 @@ class Classifier:
             partial(_classify_tile, model, self.device, quality, self.passes or usual, resume),
             0,
         )
-        for result in map_tasks(task, tiles(), self.scheduler):
+        for result in map_tasks(task, tiles, self.scheduler):
             own, is_low = owners.popleft()
             steps[own] = np.where(is_low & (result < THRESHOLD * STEPS), NOT_VEGETATION, result)
             done += len(result)
@@ -153,6 +146,22 @@ class Classifier:
         if resume:
             shutil.rmtree(resume, ignore_errors=True)
         return Classified(steps, tiler, quality.noise, scan, terrain, has_ground)
+
+
+def _above_soil(
+    tiles: Iterator[Tile], floor: ForestFloor | None, owners: deque[tuple[Integers, Mask]]
+) -> Iterator[tuple[Array, int]]:
+    """Each tile's points, and how many are its own. `owners` gets their rows, and which are low."""
+    for tile in tiles:
+        xyz, own, is_low = tile.xyz, tile.own, np.zeros(len(tile.own), bool)
+        del tile
+        if floor:
+            is_soil, is_low = floor.layers(xyz)
+            xyz, kept = xyz.compress(~is_soil, axis=0), np.flatnonzero(~is_soil[: len(own)])
+            own, is_low = own[kept], is_low[kept]
+        if len(own):
+            owners.append((own, is_low))
+            yield xyz, len(own)
 
 
 def _classify_tile(

@@ -50,7 +50,7 @@ def classify_clouds(
     output, counts = CloudOutput(path, several=len(sources) > 1), np.zeros(256, np.int64)
     for done, name in enumerate(file_names([source.name for source in sources])):
         own = part(progress, done / len(sources), (done + 1) / len(sources))
-        cloud = sources[done].open()
+        cloud = sources[done].open().decoded_once()
         given = by_products.given_trees(cloud) if by_products else None
         classified = classifier.classify(cloud, part(own, 0, 0.85))
         provenance = provenance | {"phytomass_model": classifier.model.result().checksum}

@@ -13,7 +13,6 @@ import logging
 import os
 import threading
 import time
-from importlib import import_module
 from typing import IO, Any
 
 from ...messages import PhytomassError
@@ -47,8 +46,16 @@ def _stop_when_closed(requests: IO[bytes]) -> None:
     os._exit(CANCELLED)
 
 
+def _load_libraries() -> None:
+    import numpy as np
+
+    from ...lidar.cells import cell_keys
+
+    cell_keys(np.zeros((0, 3)), 1.0)  # numba loads most of itself at its first call
+
+
 def serve(algorithms: Algorithms, preload: bool) -> int:
-    """With `preload`, the libraries that every job needs are imported before the request is read."""
+    """With `preload`, what every job on a cloud needs is loaded before the request is read."""
     # Private copies: libraries print, and on Windows loading one hangs while stdin is being read.
     requests, pipe = os.fdopen(os.dup(0), "rb"), _Pipe(os.fdopen(os.dup(1), "w", buffering=1))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -56,7 +63,7 @@ def serve(algorithms: Algorithms, preload: bool) -> int:
     logging.getLogger("phytomass").addHandler(pipe)
     try:
         if preload:
-            import_module("...lidar.cloud", __package__)
+            _load_libraries()
         if not (line := requests.readline()):  # QGIS refused the parameters, and has gone
             return CANCELLED
         request = json.loads(line)

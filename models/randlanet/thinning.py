@@ -4,6 +4,7 @@ The key is a hash of the voxel's place, so a point's fate does not depend on the
 file, on the tile that holds it, on the run, or on the device.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...compute.array_types import Array, Array32, Integers
 from ...compute.formulas import Number, Numbers, floor, formula, real, whole
 from ...compute.lanes import kernel
 from ...compute.neighbours import morton_code
+from ...compute.threads import for_blocks
 
 if TYPE_CHECKING:
     import torch
@@ -35,7 +37,17 @@ def thin(xyz: np.ndarray, grid: float, draw: int = 0) -> Voxels:
     """`xyz` is (n, 3) float64 in metres. Each `draw` gives other keys."""
     corner = np.array([np.floor(column.min() / grid) - 1 for column in xyz.T], np.int64)
     codes = _morton_codes(xyz, grid, corner)
-    return Voxels(*_thin(xyz, grid, corner, codes, np.argsort(codes), draw))
+    order = np.argsort(codes)
+    rising = codes.take(order)
+    starts = np.flatnonzero(np.r_[True, rising[1:] != rising[:-1], True])
+    count = len(starts) - 1
+    centres, of_point = np.empty((count, 3), np.float32), np.empty(len(xyz), np.int32)
+    voxels = Voxels(centres, rising.take(starts[:-1]), np.empty(count), of_point)
+    inputs = xyz, grid, corner, order, starts, draw
+    for_blocks(
+        partial(_fill_voxels, *inputs, centres, voxels.random_keys, of_point), count, 100_000
+    )
+    return voxels
 
 
 def thin_with_torch(xyz: "torch.Tensor", grid: float, draw: int = 0) -> Voxels:
@@ -103,30 +115,33 @@ def _morton_codes(xyz: Array, grid: float, corner: Integers) -> Integers:
 
 
 @kernel
-def _thin(
-    xyz: Array, grid: float, corner: Integers, codes: Integers, order: Integers, draw: int
-) -> tuple[Array32, Integers, Array, Integers]:
-    """The parts of `Voxels`."""
+def _fill_voxels(
+    xyz: Array,
+    grid: float,
+    corner: Integers,
+    order: Integers,
+    starts: Integers,
+    draw: int,
+    centres: Array32,
+    random_keys: Array,
+    of_point: Integers,
+    first: int,
+    last: int,
+) -> None:
+    """Those from `first` up to `last`. `starts` has each one's place in the `order` of the points."""
     # A loop of its own, so that its reads from all over memory overlap.
-    points, rising = np.empty_like(xyz), np.empty_like(codes)
-    for rank, point in enumerate(order):
+    points = np.empty((starts[last] - starts[first], 3))
+    for rank in range(len(points)):
         for axis in range(3):
-            points[rank, axis] = xyz[point, axis]
-        rising[rank] = codes[point]
-    centres = np.empty((len(xyz), 3), np.float32)
-    random_keys, voxel = np.empty(len(xyz), np.float64), np.empty(len(xyz), np.int32)
-    count = start = 0
-    while start < len(order):
-        stop = start
-        while stop < len(order) and rising[stop] == rising[start]:
-            voxel[order[stop]] = count
-            stop += 1
+            points[rank, axis] = xyz[order[starts[first] + rank], axis]
+    for voxel in range(first, last):
+        start, stop = starts[voxel] - starts[first], starts[voxel + 1] - starts[first]
         state = _hash_of(*_cells_of(points, start, grid), draw)
-        rising[count], random_keys[count] = rising[start], _uniform(state)
+        random_keys[voxel] = _uniform(state)
+        for rank in range(starts[voxel], starts[voxel + 1]):
+            of_point[order[rank]] = voxel
         for axis in range(3):
             total = 0.0
             for rank in range(start, stop):
                 total += points[rank, axis]
-            centres[count, axis] = _centre(total / (stop - start), corner[axis], grid, state, axis)
-        count, start = count + 1, stop
-    return centres[:count], rising[:count], random_keys[:count], voxel
+            centres[voxel, axis] = _centre(total / (stop - start), corner[axis], grid, state, axis)
