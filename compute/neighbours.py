@@ -4,6 +4,8 @@ Points in Morton order already form a tree, so a thinned cloud is searched witho
 again. On a stand of 1.3 million points this takes a third of pykdtree's time, and a fifth of SciPy's.
 """
 
+from functools import partial
+
 import numpy as np
 
 from .array_types import Array, Array32, Floats, Integers
@@ -18,8 +20,8 @@ _MOST_SCANNED = 32  # points in a node that are quicker to try one by one than t
 class MortonTree:
     def __init__(self, xyz: Array32, codes: Integers) -> None:
         """`xyz` is (n, 3), in the order of its rising Morton `codes`."""
-        self.xyz = np.asarray(xyz)
-        self.nodes, self.boxes = _build(self.xyz, np.asarray(codes))
+        self.xyz, self.codes = xyz, codes
+        self.nodes, self.boxes = _build(xyz, codes)
         leaves = self.nodes[self.nodes[:, 2] == 0, :2]
         self.groups = _joined(leaves[np.argsort(leaves[:, 0])])
 
@@ -33,6 +35,18 @@ class MortonTree:
 
         for_blocks(search, len(queries.groups), 2048)
         return found
+
+    def parents(self, finer: "MortonTree", kept: Integers, neighbours: Integers) -> Integers:
+        """The nearest point here to each of `finer`, whose `kept` points these are.
+
+        It is nearly always among that point's own `neighbours`, and then needs no search.
+        """
+        places, found = np.full((2, len(finer.xyz)), -1, np.int32)
+        places[kept] = np.arange(len(kept))
+        for_blocks(partial(_first_kept, neighbours, places, found), len(found), 100_000)
+        if len(rest := np.flatnonzero(found < 0)):
+            found[rest] = self.nearest(MortonTree(finer.xyz[rest], finer.codes[rest]), 1)[:, 0]
+        return np.asarray(found)
 
 
 class Neighbours:
@@ -170,6 +184,18 @@ def _joined(runs: Integers) -> Integers:
         runs[count, 1] = stop
         count += 1
     return runs[:count]
+
+
+@kernel
+def _first_kept(
+    neighbours: Integers, places: Integers, found: Integers, start: int, stop: int
+) -> None:
+    for point in range(start, stop):
+        first = np.int32(-1)
+        for rank in range(neighbours.shape[1] - 1, -1, -1):
+            place = places[np.uint32(neighbours[point, rank])]
+            first = place if place >= 0 else first
+        found[point] = first
 
 
 @kernel

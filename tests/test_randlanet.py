@@ -30,7 +30,7 @@ def cloud(seed, count):
 
 
 def levels_of(xyz):
-    return build_levels(thin(xyz, 0.02), COMPACT, 0.01)
+    return list(build_levels(thin(xyz, 0.02), COMPACT, 0.01))
 
 
 @given(seeds, st.integers(1, 1500))
@@ -92,7 +92,7 @@ def test_blocks_with_folded_norms_equal_the_plain_network(architecture):
     voxels = thin(cloud(3, 9000) * 3, 0.02)
     if architecture.patch:
         voxels = as_patch(voxels, np.arange(len(voxels.codes)), 9216, np.random.default_rng(0))
-    levels, network = build_levels(voxels, architecture, 0.01), RandLANet(architecture)
+    levels, network = list(build_levels(voxels, architecture, 0.01)), RandLANet(architecture)
     tensors = [level.to("cpu", Backend(False, 2**24)) for level in levels]
     with torch.no_grad():
         network.logits(tensors)  # gives the norms some statistics

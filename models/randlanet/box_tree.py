@@ -36,6 +36,10 @@ class BoxTree:
             found += self._descend(xyz, bounds, count, every, torch.zeros_like(every), 0)
         return torch.cat(found)
 
+    def parents(self, finer: "BoxTree", kept: Tensor, neighbours: Tensor) -> Tensor:
+        """The nearest point here to each of `finer`. Only the CPU's tree gains by the other two."""
+        return self.nearest(finer, 1)[:, 0]
+
     def _bounds(self, xyz: Tensor, codes: Tensor, count: int) -> Tensor:
         """Squared distances within which each query has `count` points."""
         width = min(max(4 * count, 8), len(self.xyz))

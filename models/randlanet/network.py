@@ -5,7 +5,8 @@ The layers are joined here, once. `cpu_network` works them out with kernels, whi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from ...compute.threads import for_blocks
@@ -51,21 +52,23 @@ class Network(ABC):
     @abstractmethod
     def empty_like(self, x: Rows, count: int) -> Rows: ...
 
-    def logits(self, levels: list[Level]) -> Rows:
+    def logits(self, levels: Iterable[Level]) -> Rows:
         """For each point of the first level, the logit of wood; in the paper's preset, leaf's first."""
-        skips: list[Rows] = []
+        skips: list[tuple[Rows, Level]] = []
         x = None
-        for index, level in enumerate(levels):
-            encoded = self._encode(index, x, level)
-            skips.append(x if self.architecture.patch and x is not None else encoded)
+        for level in levels:
+            encoded = self._encode(len(skips), x, level)
+            # The decoder needs only the parents, so the rest can be freed before the next is made.
+            rest = replace(level, neighbours=None, frames=None, features=None)
+            skips.append((x if self.architecture.patch and x is not None else encoded, rest))
             x = self._down(encoded, level)
-        del encoded
+            del encoded, level
         x = self.layer("middle", x)
-        for index in reversed(range(len(levels))):
-            x = self._up(index, skips.pop(), x, levels[index])
+        while skips:
+            x = self._up(len(skips) - 1, x, *skips.pop())
         return x
 
-    def wood_logits(self, levels: list[Level]) -> Rows:
+    def wood_logits(self, levels: Iterable[Level]) -> Rows:
         logits = self.logits(levels)
         return logits[:, 1] - logits[:, 0] if self.architecture.patch else logits[:, 0]
 
@@ -105,7 +108,7 @@ class Network(ABC):
 
         return self._by_blocks(sample, level, len(level.kept), x.shape[1])
 
-    def _up(self, index: int, skip: Rows, coarser: Rows, level: Level) -> Rows:
+    def _up(self, index: int, coarser: Rows, skip: Rows, level: Level) -> Rows:
         def decode(rows: slice) -> Rows:
             x = self.layer(f"decoder.{index}", skip[rows], self.take(coarser, level.parent[rows]))
             return x if index else self._head(x)

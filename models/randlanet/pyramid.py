@@ -1,6 +1,7 @@
 """Sample a thinned cloud at random into the network's levels."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -41,7 +42,7 @@ class Level:
 
 def build_levels(
     voxels: Voxels, architecture: Architecture, noise: Any, backend: Backend = KERNELS
-) -> list[Level]:
+) -> Iterator[Level]:
     """`noise` is the scan's, or each voxel's. The kernels take arrays, and torch tensors on any device."""
     make_tree: Any = MortonTree
     shapes_of: Any = describe
@@ -52,7 +53,7 @@ def build_levels(
         shapes_of = partial(describe_with_torch, memory_budget=backend.memory_budget)
     xyz, codes, random_keys = voxels.centres, voxels.codes, voxels.random_keys
     library = _library_of(xyz)
-    tree, share, levels = make_tree(xyz, codes), 1.0, []
+    tree, share = make_tree(xyz, codes), 1.0
     noises = library.zeros_like(xyz[:, 0])
     noises[:] = noise
     noises = noises.clip(*NOISE_RANGE)
@@ -68,10 +69,10 @@ def build_levels(
         )
         xyz, codes, random_keys, noises = (part[kept] for part in (xyz, codes, random_keys, noises))
         coarser = make_tree(xyz, codes)
-        features, parents = features[:, : architecture.features], coarser.nearest(tree, 1)[:, 0]
-        levels.append(Level(neighbours, frames, features, kept, parents, backend))
-        tree = coarser
-    return levels
+        parents = coarser.parents(tree, kept, neighbours)
+        features, tree = features[:, : architecture.features], coarser
+        yield Level(neighbours, frames, features, kept, parents, backend)
+        del neighbours, frames, features
 
 
 def _library_of(array: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...compute.array_types import Array32, Integers
 from ...compute.formulas import Number, Numbers, at_least, formula, log, sqrt, where
-from ...compute.lanes import LANES, ROW, aligned, kernel, load, store
+from ...compute.lanes import LANES, ROW, kernel, load, splat, store
 from ...compute.threads import for_blocks
 from .architecture import NEIGHBOURS, NOISE_FEATURES, SHAPE_FEATURES
 
@@ -18,6 +18,7 @@ _FEATURES = SHAPE_FEATURES + NOISE_FEATURES
 # A frame is position (3), 1 / mean neighbour distance, main axis (3), normal (3), log of spread,
 # and a spare that fills it up to a ROW.
 SCALE, AXIS, NORMAL, SPREAD = 3, 4, 7, 10
+_FRAME = SPREAD + 1 - SCALE  # the numbers of it that `shape_of` gives
 
 _THIRD = (
     *(-0.000161226219, 0.001003648908, -0.002963042183, 0.00578687481, -0.00903192536),
@@ -135,6 +136,14 @@ def _longer(best: Numbers, x: Number, y: Number, z: Number) -> Numbers:
     )
 
 
+@formula
+def _five_means(sums: Array32, row: int, lane: int) -> Numbers:
+    """As a tuple, since a view of the column would keep LLVM to one point at a time."""
+    share = 1 / NEIGHBOURS
+    a, b, c = sums[row, lane], sums[row + 1, lane], sums[row + 2, lane]
+    return a * share, b * share, c * share, sums[row + 3, lane] * share, sums[row + 4, lane] * share
+
+
 @kernel
 def _describe(
     xyz: Array32,
@@ -146,9 +155,12 @@ def _describe(
     stop: int,
 ) -> None:
     """Fill `frames` (n, ROW) and `features` (n, _FEATURES) from `start` to `stop`."""
-    sums, offsets, means = aligned(10, LANES), aligned(3, LANES), np.empty(10)
-    for first in range(start, stop, LANES):  # a point in each lane
-        sums[:] = 0
+    # A point in each lane, and in each column of these, so that LLVM too can take several at once.
+    offsets, sums = np.empty((3, LANES), np.float32), np.empty((10, LANES), np.float32)
+    noises, results = np.empty(LANES), np.empty((_FRAME + _FEATURES, LANES), np.float32)
+    for first in range(start, stop, LANES):
+        for index in range(10):
+            store(sums, index * LANES, splat(0.0))
         for rank in range(NEIGHBOURS):
             for lane in range(LANES):
                 point = np.uint64(min(first + lane, stop - 1))
@@ -158,14 +170,20 @@ def _describe(
             terms = moments(load(offsets, 0), load(offsets, LANES), load(offsets, 2 * LANES))
             for index in range(10):
                 store(sums, index * LANES, load(sums, index * LANES) + terms[index])
+        for lane in range(LANES):
+            noises[lane] = noise[min(first + lane, stop - 1)]
+        for lane in range(LANES):
+            means = (*_five_means(sums, 0, lane), *_five_means(sums, 5, lane))
+            frame, numbers = shape_of(means, noises[lane])
+            for index in range(_FRAME):
+                results[index, lane] = frame[index]
+            for index in range(_FEATURES):
+                results[_FRAME + index, lane] = numbers[index]
         for row in range(first, min(first + LANES, stop)):
-            for index in range(10):
-                means[index] = sums[index, row - first] / NEIGHBOURS
-            frame, numbers = shape_of(means, np.float64(noise[row]))
             for axis in range(3):
                 frames[row, axis] = xyz[row, axis]
-            for index in range(SPREAD + 1 - SCALE):
-                frames[row, SCALE + index] = frame[index]
+            for index in range(_FRAME):
+                frames[row, SCALE + index] = results[index, row - first]
             frames[row, ROW - 1] = 0
             for index in range(_FEATURES):
-                features[row, index] = numbers[index]
+                features[row, index] = results[_FRAME + index, row - first]

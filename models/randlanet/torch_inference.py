@@ -34,7 +34,7 @@ class TorchPredictor(Predictor):
     def predict(self, voxels: Voxels, noise: float) -> Array32:
         network, device, sizes = self.network, self._device, self.network.architecture
         if self._has_geometry:
-            levels = build_levels(voxels.to(device), sizes, noise, self._backend)
+            levels = list(build_levels(voxels.to(device), sizes, noise, self._backend))
         else:
             levels = [each.to(device, self._backend) for each in build_levels(voxels, sizes, noise)]
         logits = None
