@@ -65,6 +65,8 @@ class Cells:
 
     def add(self, chunk: Chunk) -> None:
         done = 0
+        if not self.count and len(chunk.xyz) > self._most:
+            self._skip_small_sizes(chunk.xyz.compress(chunk.kinds != NOISE, axis=0))
         while True:
             done, self.count = _add(
                 self._slots, self._rows, self.count, self.size, chunk.xyz, chunk.kinds, done
@@ -80,6 +82,11 @@ class Cells:
         self._samples.append(chunk.xyz.take(picked, axis=0))
         if self._notes_colours:
             self._note_colour(chunk.records, picked)
+
+    def _skip_small_sizes(self, xyz: Array) -> None:
+        """Those at which the first points alone have too many cells. A sort is quicker than the table."""
+        while np.count_nonzero(np.diff(np.sort(cell_keys(xyz, self.size)))) >= self._most:
+            self.size *= 2
 
     def _note_colour(self, records: Any, picked: NDArray[np.int64]) -> None:
         greenness = np.full(len(picked), np.nan)

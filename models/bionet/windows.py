@@ -45,12 +45,17 @@ def cut_windows(
     count: int,
     pixels: int,
     areas: NDArray[np.float64] | None = None,
+    bands: int = IMAGE_BANDS,
 ) -> Windows:
-    """`points` lie between the origin and `size`. `areas` is how much of each window is in the plot."""
+    """`points` lie between the origin and `size`. `areas` is how much of each window is in the plot.
+
+    The images may be left blank after the first so many `bands`.
+    """
     shape, boxes = window_boxes(size, side)
     keys, images = _project(points, size / shape, shape, side, pixels)
     keys.sort()
-    _add_structure(keys, images)
+    if bands > 4:
+        _add_structure(keys, images)
     starts = np.searchsorted(keys, np.arange(len(boxes) + 1) * (_XY_STEPS**2 << _Z_BITS))
     counts = np.diff(starts)
     areas = np.ones(len(boxes)) if areas is None else areas
