@@ -48,7 +48,9 @@ def windows_of(plot: PlotCloud, sizes: Architecture) -> Windows:
     areas = None
     if not plot.fills_its_box:
         areas = shapely.area(parts_within(plot.outline, window_boxes(plot.size, sizes.side)[1]))
-    windows = cut_windows(plot.points, plot.size, sizes.side, 2 * sizes.points, sizes.pixels, areas, sizes.bands)
+    windows = cut_windows(
+        plot.points, plot.size, sizes.side, 2 * sizes.points, sizes.pixels, areas, sizes.bands
+    )
     if areas is not None and sizes.features:
         _carry_past_outline(windows, plot.outline)
     return windows

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import laspy
 import numpy as np
@@ -18,7 +19,7 @@ from ..messages import PhytomassError, listed
 from .frame import Frame, find_frame, parse_crs
 from .io.ept import EptFile
 from .io.in_memory import MemoryCloud
-from .io.las import EVERYTHING, GEOMETRY, CloudFile, Fields, reading
+from .io.las import EVERYTHING, GEOMETRY, CloudFile, Fields, numbered_records, reading
 from .io.other_formats import ConvertedFile
 from .io.raster_files import RasterFile
 from .io.sources import Member, open_file, refuse_repeats
@@ -46,19 +47,18 @@ class Cloud:
     classified_only: bool = False  # classes 0 and 1 count as noise
     plant_classes: tuple[float, ...] = ()  # these count as plants, whatever they mean in LAS
     skips_buffers: bool = False  # a point that an earlier file had is left out
-    held: dict[int, list[laspy.ScaleAwarePointRecord]] | None = field(default=None, repr=False)
+    held: list[tuple[int, Any]] | None = field(default=None, repr=False)
 
     def decoded_once(self) -> "Cloud":
         """For a job that reads the cloud again to write it: a small one is then kept in memory."""
         size = sum(file.count * file.header.point_format.size for file in self.files)
-        return replace(self, held={}) if size <= _MOST_HELD else self
+        return replace(self, held=[]) if size <= _MOST_HELD else self
 
-    def _records(self, number: int, wanted: Fields) -> Iterable[laspy.ScaleAwarePointRecord]:
+    def _records(self, wanted: Fields) -> Iterable[tuple[int, laspy.ScaleAwarePointRecord]]:
         if self.held is None:
-            return self.files[number].records(wanted)
-        if number not in self.held:
-            self.held[number] = list(self.files[number].records(EVERYTHING))
-        return self.held[number]
+            return numbered_records(self.files, wanted)
+        self.held[:] = self.held or list(numbered_records(self.files, EVERYTHING))
+        return self.held
 
     @property
     def name(self) -> str:
@@ -126,17 +126,16 @@ class Cloud:
     def chunks(
         self, progress: Progress = no_progress, wanted: Fields = GEOMETRY
     ) -> Iterator[Chunk]:
-        checks = enumerate(map(_BoundsCheck, self.files, self.boxes()))
-        decoded = ((n, check, part) for n, check in checks for part in self._records(n, wanted))
+        checks = list(map(_BoundsCheck, self.files, self.boxes()))
         buffers = TileBuffers(self.boxes()) if self.skips_buffers and len(self.files) > 1 else None
         done, count = 0, self.count
         kinds = _CLASSIFIED_KINDS if self.classified_only else _KINDS
         kinds = np.where(np.isin(np.arange(256), self.plant_classes), PLANT, kinds)
         # Small tiles change threads in batches, since that takes as long as decoding one.
-        ahead = read_ahead(batches(decoded, lambda each: len(each[2]), 50_000))
-        for number, check, records in chain.from_iterable(ahead):
+        ahead = read_ahead(batches(self._records(wanted), lambda each: len(each[1]), 50_000))
+        for number, records in chain.from_iterable(ahead):
             chunk, seen = _to_chunk(records, self.frame, kinds)
-            check.add(chunk.xyz, seen)
+            checks[number].add(chunk.xyz, seen)
             if not done and not self.pixel:
                 _refuse_rounded(records, self.name, self.frame.units[0])
             if buffers:

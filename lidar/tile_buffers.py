@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from ..compute.array_types import Array
@@ -18,6 +19,7 @@ class TileBuffers:
     def __init__(self, boxes: Array) -> None:
         """`boxes` are (files, low and high, 3)."""
         self._low, self._high = boxes[:, 0, :2] - 1e-3, boxes[:, 1, :2] + 1e-3
+        self._index = shapely.STRtree(shapely.box(*self._low.T, *self._high.T))
         # For each file to come, the keys of the points in its box, by the file that had them.
         self._waiting: dict[int, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
         self._file, self._later = -1, list[int]()
@@ -42,8 +44,8 @@ class TileBuffers:
         return found
 
     def _start(self, file: int) -> None:
-        touch = ((self._low <= self._high[file]) & (self._high >= self._low[file])).all(axis=1)
-        self._file, self._later = file, (file + 1 + np.flatnonzero(touch[file + 1 :])).tolist()
+        touching = self._index.query(self._index.geometries[file])
+        self._file, self._later = file, touching[touching > file].tolist()
         earlier = self._waiting.pop(file, {})
         self._known = {other: np.sort(np.concatenate(keys)) for other, keys in earlier.items()}
         self._untried = dict.fromkeys(earlier, _ENOUGH)

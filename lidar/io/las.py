@@ -1,8 +1,9 @@
 """Read LAS and LAZ in chunks, and never read one short without saying so."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -12,7 +13,8 @@ import numpy as np
 from laspy import DecompressionSelection as Fields
 from numpy.typing import NDArray
 
-from ...compute.threads import core_count, was_forked
+from ...compute.array_types import Bytes
+from ...compute.threads import batches, core_count, was_forked
 from ...messages import PhytomassError
 
 # Small enough to stay near the cache, with two of LAZ's usual 50,000-point chunks for each core.
@@ -86,9 +88,6 @@ class LasFile:
             self.chunk_table = table[table["points"] > 0]
 
     def records(self, wanted: Fields = EVERYTHING) -> Iterator[laspy.ScaleAwarePointRecord]:
-        if len(self.chunk_table) == 1 and self.count < _SMALL_TILE and not was_forked():
-            yield decode_chunks(self.path, self.header, self.chunk_table, wanted)
-            return
         left = self.count
         with (
             reading(self.path),
@@ -104,21 +103,72 @@ class LasFile:
                 yield points
 
 
+def numbered_records(
+    files: Sequence[CloudFile], wanted: Fields
+) -> Iterator[tuple[int, laspy.ScaleAwarePointRecord]]:
+    """The records of each file in turn, with its number. Small tiles are decoded together, on every core."""
+    for settings, run in groupby(enumerate(files), lambda each: _small_tile_settings(each[1])):
+        if not settings:
+            yield from ((number, part) for number, file in run for part in file.records(wanted))
+            continue
+        for batch in batches(run, lambda each: each[1].count, _SMALL_TILE * core_count()):
+            numbers, tiles = zip(*batch, strict=True)
+            yield from zip(numbers, _decode_tiles(tiles, wanted), strict=True)
+
+
+def _small_tile_settings(file: CloudFile) -> bytes | None:
+    is_small = isinstance(file, LasFile) and len(file.chunk_table) == 1 and file.count < _SMALL_TILE
+    return _laz_settings(file.header) if is_small and not was_forked() else None
+
+
+def _laz_settings(header: laspy.LasHeader) -> bytes:
+    return bytes(header.vlrs.get("LasZipVlr")[0].record_data)
+
+
+def _decode_tiles(tiles: Sequence[LasFile], wanted: Fields) -> list[laspy.ScaleAwarePointRecord]:
+    first, counts = tiles[0], [tile.count for tile in tiles]
+    packed = b"".join(_read_chunks(tile.path, tile.chunk_table) for tile in tiles)
+    chunks = np.concatenate([tile.chunk_table for tile in tiles])
+    try:
+        joined = _decoded(first.path, first.header, packed, chunks, wanted)
+    except PhytomassError:  # one at a time, to name the one that is damaged
+        return [decode_chunks(tile.path, tile.header, tile.chunk_table, wanted) for tile in tiles]
+    parts = np.split(joined, np.cumsum(counts)[:-1])
+    return [_as_records(part, tile.header) for part, tile in zip(parts, tiles, strict=True)]
+
+
 def decode_chunks(
-    path: Path, header: laspy.LasHeader, chunks: Iterable[Any], wanted: Fields
+    path: Path, header: laspy.LasHeader, chunks: Any, wanted: Fields
 ) -> laspy.ScaleAwarePointRecord:
     """Each chunk of the LAZ file has its place `at`, its `bytes` and its `points`."""
-    settings, packed, table = header.vlrs.get("LasZipVlr")[0].record_data, bytearray(), []
+    return _as_records(_decoded(path, header, _read_chunks(path, chunks), chunks, wanted), header)
+
+
+def _read_chunks(path: Path, chunks: Iterable[Any]) -> bytes:
+    parts = []
     with reading(path), path.open("rb") as stream:
         for chunk in chunks:
             stream.seek(chunk["at"])
-            packed += stream.read(chunk["bytes"])
-            table.append((int(chunk["points"]), int(chunk["bytes"])))
-        records = laspy.ScaleAwarePointRecord.zeros(sum(each[0] for each in table), header=header)
+            parts.append(stream.read(chunk["bytes"]))
+    return b"".join(parts)
+
+
+def _decoded(
+    path: Path, header: laspy.LasHeader, packed: bytes, chunks: Iterable[Any], wanted: Fields
+) -> Bytes:
+    """(points, the bytes of a record)."""
+    table = [(int(chunk["points"]), int(chunk["bytes"])) for chunk in chunks]
+    with reading(path):
+        rows = np.zeros((sum(count for count, _ in table), header.point_format.size), np.uint8)
         lazrs.decompress_points_with_chunk_table(
-            packed, settings, records.array.view(np.uint8), table, wanted.to_lazrs()
+            packed, _laz_settings(header), rows.ravel(), table, wanted.to_lazrs()
         )
-    return records
+    return rows
+
+
+def _as_records(rows: Bytes, header: laspy.LasHeader) -> laspy.ScaleAwarePointRecord:
+    array = rows.ravel().view(header.point_format.dtype())
+    return laspy.ScaleAwarePointRecord(array, header.point_format, header.scales, header.offsets)
 
 
 def _check_layout(stream: BinaryIO, size: int) -> None:
@@ -143,7 +193,7 @@ def _read_chunk_table(stream: BinaryIO, header: laspy.LasHeader, size: int) -> N
     if not header.are_points_compressed:
         return np.empty(0, _CHUNK_ROW)
     start, width = header.offset_to_point_data, header.point_format.size
-    settings = header.vlrs.get("LasZipVlr")[0].record_data
+    settings = _laz_settings(header)
     if settings[0] == 1:
         raise ValueError("it uses LASzip's first, unchunked encoding. Convert it with laszip.")
     layout = lazrs.LazVlr(settings)
@@ -181,7 +231,7 @@ def _possible_counts(
         stream.seek(start + header.point_count * width)
         spare = stream.read((capacity - header.point_count) * width)
         return header.point_count if len(set(spare)) == 1 else capacity, capacity
-    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    layout = lazrs.LazVlr(_laz_settings(header))
     most, full = int(chunks["points"].sum()), int(chunks["points"][:-1].sum())
     if layout.uses_variable_size_chunks() or not len(chunks):
         return most, most
