@@ -13,7 +13,7 @@ import laspy
 import numpy as np
 import pyproj
 import shapely
-from scale import lattice, repeated
+from copies import lattice, repeated
 from timing import SHARED, WORK, Timing, command_for, timed
 
 import phytomass

@@ -59,7 +59,7 @@ def given_trees(cloud: Cloud, field: str) -> Membership:
 
 
 def isolated_trees(
-    classified: Classified, most_voxels: int, scheduler: str | None, progress: Progress
+    classified: Classified, tile_points: int, scheduler: str | None, progress: Progress
 ) -> Membership:
     """Numbered from west to east. A lone plant that is too small for a tree is taken as one."""
     numbers, voxels, woods = np.zeros(len(classified.steps), np.int32), Tiler(), [np.empty(0, "u1")]
@@ -72,7 +72,8 @@ def isolated_trees(
     owners, tops = list[Integers](), [0.0]
 
     def tiles() -> Iterator[tuple[Array, Array, Array | None]]:
-        for tile in voxels.tiles(most_voxels, BUFFER):
+        # A voxel takes half of a point's memory, and a small tile would be mostly buffer.
+        for tile in voxels.tiles(2 * tile_points, BUFFER):
             owners.append(tile.own)
             heights = terrain.heights(tile.xyz).astype(float) if terrain else None
             tops.append(0 if heights is None else heights.max())

@@ -127,7 +127,7 @@ def tile_points_option() -> Any:
     return declare(
         Kind.INTEGER,
         "Points in a tile",
-        "A larger cloud is classed in tiles. Each million points in a tile take about 0.7 GB of "
+        "A larger cloud is classed in tiles. Each million points in a tile take about 0.6 GB of "
         "memory.",
         default=TILE_POINTS,
         bounds=(20_000, 15_000_000),
