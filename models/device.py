@@ -1,13 +1,12 @@
 """Where a network runs. Importing torch takes over a second, so the CPU is chosen without it."""
 
 import ctypes
-import runpy
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,16 +40,18 @@ def _has_cuda() -> bool:
 @cache
 def _may_have_cuda() -> bool:
     """False if torch is a build for the CPU, or a build for CUDA with no driver to go with it."""
-    spec: Any = find_spec("torch")
-    if spec is None:
+    package: Any = find_spec("torch")
+    if package is None:
         return False
-    build = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
-    if build.get("cuda"):
+    # torch.version, without the package around it.
+    spec: Any = spec_from_file_location("version", Path(package.origin).with_name("version.py"))
+    spec.loader.exec_module(build := module_from_spec(spec))
+    if build.cuda:
         try:
             ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         except OSError:
             return False
-    return bool(build.get("cuda") or build.get("hip"))
+    return bool(build.cuda or build.hip)
 
 
 def _fault_of(name: str) -> str | None:

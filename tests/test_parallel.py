@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phytomass.compute.threads import batches, for_blocks, map_on_threads, read_ahead
+from phytomass.compute.threads import batches, for_blocks, map_on_threads, read_ahead, second_core
 
 
 @given(st.integers(0, 300), st.integers(1, 40))
@@ -43,3 +43,12 @@ def test_reading_ahead_stops_soon_after_its_reader_does():
     items = (made.append(n) or n for n in range(1000))
     assert next(read_ahead(items)) == 0
     assert len(made) <= 3 and items.gi_frame is None
+
+
+def test_the_second_core_takes_one_call_at_a_time_and_reports_the_last_ones_error():
+    seen = []
+    with pytest.raises(ZeroDivisionError), second_core() as beside:
+        for number in (3, 2, 1, 0):
+            beside(lambda n: seen.append((6 // n, threading.get_ident())), number)
+    assert [quotient for quotient, _ in seen] == [2, 3, 6]
+    assert threading.get_ident() not in {thread for _, thread in seen}

@@ -1,5 +1,6 @@
 import struct
 
+import laspy
 import numpy as np
 import pdal
 import pytest
@@ -182,3 +183,33 @@ def test_ids_match_exactly_first_and_loosely_only_if_alone():
     assert match_ids(["1"], ["01", "001"]) == [None]
     with pytest.raises(PhytomassError, match="more than once.*: 4"):
         match_ids([4], [4, "4"])
+
+
+def small_tiles(folder):
+    """Runs of one point format, with other scales and dimensions, and a plain LAS among them."""
+    paths = []
+    for number, point_format in enumerate((6, 6, 6, 1, 1, 6, 6, 6)):
+        xyz = field(200 + 50 * number, seed=number) + [10 * number, 0, 0]
+        extra = {"ab"[number % 2]: np.arange(len(xyz), dtype=("u2", "i2")[number % 2])}
+        path = folder / f"{number}.{'las' if number == 6 else 'laz'}"
+        paths.append(write_las(path, xyz, 32755, 0.001 * (1 + number), point_format, **extra))
+    return paths
+
+
+def test_small_tiles_that_are_decoded_together_keep_their_own_records(tmp_path):
+    paths = small_tiles(tmp_path)
+    for path, chunk in zip(paths, open_cloud(paths).chunks(wanted=EVERYTHING), strict=True):
+        expected = laspy.read(path).points
+        assert chunk.records.array.dtype == expected.array.dtype
+        assert (chunk.records.array == expected.array).all()
+        assert (chunk.records.x == expected.x).all()
+
+
+def test_a_damaged_tile_is_named_among_those_decoded_with_it(tmp_path):
+    paths = small_tiles(tmp_path)
+    [(start, length, _)] = las.LasFile(paths[1]).chunk_table
+    content = bytearray(paths[1].read_bytes())
+    content[start + 36 : start + length] = b"\x07" * (length - 36)
+    paths[1].write_bytes(content)
+    with pytest.raises(PhytomassError, match=r"1\.laz"):
+        list(open_cloud(paths).chunks())

@@ -1,10 +1,13 @@
 """The blocks and surfaces that the terrain is made of, against brute force."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from phytomass.lidar.cells import FINEST, Cells
+from phytomass.lidar.cloud import PLANT, Chunk
 from phytomass.lidar.terrain.pyramid import Pyramid
 from phytomass.lidar.terrain.surface import Surface
 
@@ -59,3 +62,16 @@ def test_a_surface_follows_swells_and_averages_noise(seed):
     points = np.c_[xy, 0.2 * np.sin(xy[:, 0] / 2) * np.cos(xy[:, 1] / 3)]
     noisy = points + np.outer(np.random.default_rng(seed).normal(0, 0.01, len(xy)), [0, 0, 1])
     assert Surface(pyramid, noisy, np.arange(len(xy))).heights(points).std() < 0.007
+
+
+@pytest.mark.parametrize("side", [30, 150])
+def test_cells_are_the_same_from_one_large_chunk_as_from_many(side):
+    xyz = np.random.default_rng(side).random((300_000, 3)) * side
+    found = []
+    for count in (1, 10):
+        cells = Cells(len(xyz))
+        for part in np.split(xyz, count):
+            cells.add(Chunk(None, part, np.full(len(part), PLANT, np.uint8)))
+        found.append((cells.size, sorted(map(tuple, np.c_[cells.lowest, cells.points]))))
+    assert found[0] == found[1]
+    assert (found[0][0] > FINEST) == (side == 150)
