@@ -776,7 +776,8 @@ def leafwood(
         find_ground: Find the ground. If the cloud has no class 2, find the ground and class it
             as not vegetation. Default: true.
         tile_points: Points in a tile. A larger cloud is classed in tiles. Each million points
-            in a tile take about 0.6 GB of memory. Default: 2400000.
+            in a tile take about 0.6 GB of memory, and up to twice that while the trees of a
+            very large stand are found. Default: 2400000.
         device: Device. Where the network runs; auto takes a CUDA GPU if there is one. Choices:
             auto, cpu, cuda, mps. Default: auto.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the
@@ -848,7 +849,8 @@ def treemass(
         merge: Merge overlapping files. Join files that cover much the same ground, such as scan
             stations or flight strips. Default: false.
         tile_points: Points in a tile. A larger cloud is classed in tiles. Each million points
-            in a tile take about 0.6 GB of memory. Default: 2400000.
+            in a tile take about 0.6 GB of memory, and up to twice that while the trees of a
+            very large stand are found. Default: 2400000.
         device: Device. Where the network runs; auto takes a CUDA GPU if there is one. Choices:
             auto, cpu, cuda, mps. Default: auto.
         scheduler: Dask scheduler. The address of a Dask scheduler. Its workers then run the

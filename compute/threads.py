@@ -54,6 +54,12 @@ def map_on_threads(
             raise
 
 
+def two_at_a_time(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """For tasks that are mostly on one core, but take too much memory for every core to have one."""
+    with ThreadPoolExecutor(2) as pool:
+        yield from in_order(lambda item: pool.submit(task, item), items, 1)
+
+
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(
         core_count(), initializer=lambda: setattr(_thread, "has_one_core", True)

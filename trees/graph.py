@@ -15,6 +15,7 @@ from ..lidar.terrain.pyramid import connected
 LONGEST_GAP = 2.5  # metres: what is farther from a tree is no part of it
 _NEIGHBOURS = 10
 _BRIDGE_SIZES = 0.3, 0.9  # metres
+Offers = list[tuple[float, Any]]  # a cost, and the node that it reaches
 
 
 def voxels_of(xyz: Array, size: float | Array, kind: Mask | int = 0) -> Integers:
@@ -148,11 +149,15 @@ def _dijkstra(
     """`terms` are the ceiling and first cost of each node that is a source."""
     cost, length = np.full(len(xyz), np.inf), np.zeros(len(xyz))
     previous, source = np.full(len(xyz), -1), np.full(len(xyz), -1)
-    waiting = [(terms[node, 1], np.int64(node)) for node in sources]
-    for first_cost, node in waiting:
+    later = [(terms[node, 1], np.int64(node)) for node in sources]
+    for first_cost, node in later:
         cost[node], source[node] = first_cost, node
-    heapq.heapify(waiting)
-    while waiting:
+    # A heap of every offer would outgrow the cache, so those beyond a horizon wait in a plain list.
+    waiting, horizon = later[:0], 0.0
+    while waiting or later:
+        if not waiting:
+            horizon = _move_nearest(later, waiting, cost)
+            continue
         paid, node = heapq.heappop(waiting)
         if paid > cost[node]:
             continue
@@ -167,5 +172,24 @@ def _dijkstra(
             if offer < cost[other] and step < LONGEST_GAP:
                 cost[other], length[other] = offer, length[node] + step
                 previous[other], source[other] = node, source[node]
-                heapq.heappush(waiting, (offer, np.int64(other)))
+                if offer <= horizon:
+                    heapq.heappush(waiting, (offer, np.int64(other)))
+                else:
+                    later.append((offer, np.int64(other)))
     return cost, length, previous, source
+
+
+@kernel
+def _move_nearest(later: Offers, waiting: Offers, cost: Array) -> float:
+    """Move about one in twenty offers, the cheapest, to the heap. Returns the greatest cost of those."""
+    horizon, kept = np.inf, 0
+    for index in range(0, len(later), len(later) // 20 + 1):
+        horizon = min(horizon, later[index][0])
+    for offer, node in later:
+        if offer > horizon:
+            later[kept] = offer, node
+            kept += 1
+        elif offer == cost[node]:
+            heapq.heappush(waiting, (offer, node))
+    del later[kept:]
+    return horizon

@@ -1,7 +1,9 @@
 """The trees of one classified cloud: which points each has, and what is measured of it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from ..compute.array_types import Array, Integers
 from ..compute.buckets import Buckets
 from ..compute.cluster import map_tasks
 from ..compute.progress import Progress
+from ..compute.threads import read_ahead, two_at_a_time
 from ..lidar.cloud import Cloud
 from ..lidar.io.las import EVERYTHING
 from ..lidar.tiling import Tiler
@@ -63,7 +66,7 @@ def isolated_trees(
 ) -> Membership:
     """Numbered from west to east. A lone plant that is too small for a tree is taken as one."""
     numbers, voxels, woods = np.zeros(len(classified.steps), np.int32), Tiler(), [np.empty(0, "u1")]
-    for xyz, places in _vegetation(classified):
+    for xyz, places in read_ahead(_vegetation(classified)):
         voxel_of = voxels_of(xyz, VOXEL)
         numbers[places] = 1 + voxels.count + voxel_of
         woods.append(means_by(voxel_of, classified.steps[places]).astype(np.uint8))
@@ -80,7 +83,8 @@ def isolated_trees(
             yield tile.xyz, wood[np.r_[tile.own, tile.buffer]] / STEPS, heights
 
     foot_of, feet, done = np.zeros(voxels.count + 1, np.int32), np.empty((0, 3)), 0
-    for result in map_tasks(_isolate_tile, tiles(), scheduler):
+    each: Any = partial(map_tasks, scheduler=scheduler) if scheduler else two_at_a_time
+    for result in each(_isolate_tile, tiles()):
         own = owners.pop(0)
         used, trees = np.unique(np.r_[-1, result.trees[: len(own)]], return_inverse=True)
         foot_of[own + 1] = np.where(trees[1:], len(feet) + trees[1:], 0)
@@ -106,7 +110,7 @@ def _isolate_tile(tile: tuple[Array, Array, Array | None]) -> Isolated:
     return isolate(*tile)
 
 
-def _vegetation(classified: Classified) -> Iterator[tuple[Array, Integers]]:
+def _vegetation(classified: Classified) -> Generator[tuple[Array, Integers], None, None]:
     for tile in classified.plants.tiles(_BATCH, 0):
         kept = classified.steps[tile.own] != NOT_VEGETATION
         if kept.any():
@@ -118,7 +122,7 @@ def measure_trees(
 ) -> Iterator[tuple[float, Tree]]:
     """Each tree that has any vegetation, with its id."""
     buckets = Buckets((np.void, _POINT.itemsize))
-    for xyz, places in _vegetation(classified):
+    for xyz, places in read_ahead(_vegetation(classified)):
         rows, numbers = np.empty(len(xyz), _POINT), members.numbers[places]
         rows["xyz"], rows["is_wood"] = xyz, classified.labels(threshold, places)
         picks = np.flatnonzero(numbers)

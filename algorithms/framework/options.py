@@ -128,7 +128,7 @@ def tile_points_option() -> Any:
         Kind.INTEGER,
         "Points in a tile",
         "A larger cloud is classed in tiles. Each million points in a tile take about 0.6 GB of "
-        "memory.",
+        "memory, and up to twice that while the trees of a very large stand are found.",
         default=TILE_POINTS,
         bounds=(20_000, 15_000_000),
         advanced=True,
