@@ -26,7 +26,10 @@ def plots() -> Pairs:
     cloud, shifts = speed_trial(SEED)["input"], lattice(5, 2, (180, 180))
     layer, tenfold = read_layer(cuts_of(SEED)), WORK / "cuts_x10.gpkg"
     polygons = [shapely.transform(layer.geometry, lambda xy, by=by: xy + by) for by in shifts]
-    columns = {"plot": np.arange(10 * len(layer)), "mass": np.tile(layer.values("mass"), 10)}
+    columns = {
+        "plot": np.arange(10 * len(layer)),
+        "mass": np.tile(np.array(layer.values("mass"), float), 10),
+    }
     write_layer(new_layer("plots", np.concatenate(polygons), layer.crs, columns), tenfold, {})
     usual = {"input": cloud, "plots": cuts_of(SEED)}
     large = {"input": repeated(cloud, WORK / f"trial_{SEED}_x10.laz", shifts), "plots": tenfold}
