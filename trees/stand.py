@@ -2,8 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,8 +81,11 @@ def isolated_trees(
             yield tile.xyz, wood[np.r_[tile.own, tile.buffer]] / STEPS, heights
 
     foot_of, feet, done = np.zeros(voxels.count + 1, np.int32), np.empty((0, 3)), 0
-    each: Any = partial(map_tasks, scheduler=scheduler) if scheduler else two_at_a_time
-    for result in each(_isolate_tile, tiles()):
+    if scheduler:
+        results = map_tasks(_isolate_tile, tiles(), scheduler)
+    else:
+        results = two_at_a_time(_isolate_tile, tiles())
+    for result in results:
         own = owners.pop(0)
         used, trees = np.unique(np.r_[-1, result.trees[: len(own)]], return_inverse=True)
         foot_of[own + 1] = np.where(trees[1:], len(feet) + trees[1:], 0)

@@ -57,10 +57,8 @@ class _Fused(torch.autograd.Function):
     ) -> Tensor:
         context.inputs = (features, embedding, scorer, level.frames, level.neighbours)
         context.start = rows.start
-        pooled, arrays = (
-            scorer.new_empty(rows.stop - rows.start, len(scorer)),
-            _arrays(*context.inputs),
-        )
+        arrays = _arrays(*context.inputs)
+        pooled = scorer.new_empty(rows.stop - rows.start, len(scorer))
         attend_forward(*arrays, rows.start, pooled.numpy(), False, arrays[2][:0])
         return pooled
 
