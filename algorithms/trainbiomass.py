@@ -105,8 +105,8 @@ class TrainBiomass(MeasuresPlots):
     start: str = declare(
         Kind.CHOICE,
         "BioNet starts from",
-        "With auto, it starts from the bundled weights. With 100 cuts or more, it is also trained "
-        "from scratch, and the better is kept.",
+        "With bundled, only the last layer of the bundled network is fitted. With auto and 100 cuts "
+        "or more, the network is also fine-tuned, and that is kept if it is clearly better.",
         choices=("auto", "bundled", "scratch"),
         default="auto",
         advanced=True,

@@ -10,6 +10,7 @@ import torch
 from helpers import UTM, box, column, field, read_csv, read_layer, write_las, write_plots
 
 import phytomass
+from phytomass import arrays
 from phytomass.canopy.calibration.linear import _solve, best_line
 from phytomass.canopy.calibration.training import Method, calibrate
 from phytomass.canopy.calibration.validation import assign_folds, cross_validate
@@ -20,6 +21,7 @@ from phytomass.models.bionet.inference import describe_windows
 from phytomass.models.bionet.network import BioNet
 from phytomass.models.bionet.training import Example, Recipe, earth_movers_distance, train
 from phytomass.models.bionet.windows import cut_windows
+from phytomass.models.files import BUNDLED, load_model_file
 
 
 def test_emd_is_the_best_of_all_matchings():
@@ -81,6 +83,32 @@ def test_bionet_learns_mass_from_scratch():
     train(network, list(map(Example, plots[::2], heights[::2])), replace(Recipe(), steps=120))
     predicted = [readings[0, 0] for readings in describe_windows(network, plots[1:-1:2])]
     np.testing.assert_allclose(predicted, heights[1:-1:2], atol=0.08)
+
+
+def test_a_fine_tuned_network_is_saved_and_predicts_new_plots(monkeypatch):
+    monkeypatch.setattr("phytomass.canopy.calibration.validation.CLEAR_GAIN", -100)  # so it wins
+    heights = np.random.default_rng(0).uniform(0.3, 1.2, 120)
+    plots = [field(2000, (1, 1), height, seed) - UTM for seed, height in enumerate(heights)]
+    groups = np.arange(100) % 3  # fewer folds, to be quick
+    model = arrays.calibrate(plots[:100], 1000 * heights[:100], groups=groups, predictor="bionet")
+    bundled = load_model_file(BUNDLED / "biomass.safetensors", "biomass").arrays
+    changed = {
+        n.split(".")[0] for n, weights in model.arrays.items() if (weights != bundled[n]).any()
+    }
+    assert {"block", "projection"} <= changed and "completion" not in changed
+    predicted = arrays.predict(model, plots[100:])
+    np.testing.assert_allclose(predicted["agb"], 1000 * heights[100:], atol=30)
+    assert np.isnan(predicted["agb_rel"]).all()  # only the bundled network has that scale
+
+
+@pytest.mark.parametrize(("error", "winner"), [(1.2, 0), (0.97, 0), (0.9, 1)])
+def test_a_second_candidate_must_be_clearly_better(error, winner):
+    measured, folds = np.full(20, 10.0), np.arange(20) % 5
+    predictions = measured[:, None] + [1.0, error]
+    validation = cross_validate(
+        lambda masks: [predictions] * len(masks), measured, folds, np.ones(2), np.ones(2, bool), 2
+    )
+    assert validation.winner == winner
 
 
 def test_closed_form_group_errors_match_refitting():

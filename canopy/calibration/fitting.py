@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
@@ -30,6 +31,7 @@ MEMBERS = (
     "BioNet",
 )
 _PRIOR = np.array([0, 0, 0, 0.15, 0.25, 0.6])
+_FINE_TUNING_STEPS = 100
 # A network, its readings of every plot, and the last layer, which turns those into mass.
 NetworkFit = tuple[Any, Array, Linear]
 _BUILDING = threading.Lock()  # torch's seed is global
@@ -50,11 +52,32 @@ class Pretrained:
         self.network.to(choose_device(device))
         self.network.architecture = replace(self.network.architecture, side=_side(tree_height or 0))
         self.windows = [windows_of(plot, self.network.architecture) for plot in plots]
-        self._readings = plot_readings(self.network, self.windows)[0]
+        self.readings = plot_readings(self.network, self.windows)[0]
 
     def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
-        head = last_layer(self._readings[rows], masses[rows], groups[rows])
-        return self.network, self._readings, head
+        head = last_layer(self.readings[rows], masses[rows], groups[rows])
+        return self.network, self.readings, head
+
+
+class FineTuned:
+    """A bundled network that is trained further, for canopies unlike those that it has seen."""
+
+    pretrained, for_crops, method = True, False, "fine-tuned"
+
+    def __init__(self, start: Pretrained, seed: int) -> None:
+        self.start, self.windows, self.seed = start, start.windows, seed
+
+    def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
+        from ...models.bionet.training import Example, Recipe, train
+
+        network = deepcopy(self.start.network)
+        # Only simulation shows what a canopy hides, so real scans have nothing to teach it.
+        network.get_submodule("completion").requires_grad_(False)
+        scale = self.start.readings[rows, 0].mean() / (masses[rows].mean() or 1.0)
+        examples = [Example(self.windows[row], masses[row] * scale) for row in np.flatnonzero(rows)]
+        train(network, examples, Recipe(steps=_FINE_TUNING_STEPS, seed=self.seed), tick)
+        readings = plot_readings(network, self.windows)[0]
+        return network, readings, last_layer(readings[rows], masses[rows], groups[rows])
 
 
 def _side(canopy_height: float) -> float:
@@ -95,13 +118,16 @@ class Scratch:
         return network, readings, Linear(np.array([scale]), 0.0)
 
 
+Candidate = Pretrained | FineTuned | Scratch
+
+
 @dataclass(frozen=True)
 class Fitted:
     names: list[str]  # those of MEMBERS that the predictors allow
     validation: Validation
     members: list[Member]
     chosen: list[str]  # the predictor that each line took
-    bionet: Pretrained | Scratch | None
+    bionet: Candidate | None
     network: Any
     readings: Array  # of each plot, by that network
 
@@ -119,7 +145,7 @@ def fit_models(
     masses: Array,
     groups: Groups,
     folds: Integers,
-    candidates: list[Pretrained | Scratch],
+    candidates: list[Candidate],
     bionet_alone: bool,
     progress: Progress,
 ) -> Fitted:

@@ -16,14 +16,14 @@ from ..cells import bare_share
 from ..measuring import MeasuredPlot, Measurer, are_surfaces, require_plots, value_table
 from ..predictors import predictors_for
 from ..traits import Settings
-from .fitting import MEMBERS, Fitted, Pretrained, Scratch, fit_models
+from .fitting import MEMBERS, Candidate, FineTuned, Fitted, Pretrained, Scratch, fit_models
 from .novelty import fit_likeness
 from .predictor import Predictor, interval_spread
 from .suspects import refuse_false_zeros, slipped_cuts, suspect_cuts
 from .validation import assign_folds, errors, factor_means
 
 FEWEST_CUTS = 10
-CUTS_FOR_SCRATCH = 100  # with fewer, a network from scratch is not worth its minutes
+CUTS_FOR_FINE_TUNING = 100  # fewer can support only a new last layer
 SAVED, MEAN = "Saved predictor", "No LiDAR: the mean"
 _EFFECTIVE_TERMS = 4
 _RANGED = ("h_p95", "h_canopy", "density")
@@ -210,15 +210,15 @@ def _at_one_scale(plots: list[MeasuredPlot]) -> list[MeasuredPlot]:
     return [plot if plot.is_forest == is_forest else plot.at_scale(is_forest) for plot in plots]
 
 
-def _networks(plots: Sequence[MeasuredPlot], method: Method) -> list[Pretrained | Scratch]:
+def _networks(plots: Sequence[MeasuredPlot], method: Method) -> list[Candidate]:
     if method.predictor == "classical":
         return []
     clouds = [plot.canopy.plot for plot in plots if plot.canopy]
     heights = value_table(plots, ["h_p95"])
     height, is_crop = float(np.median(heights)), heights.max() < TALLEST_CROP
-    networks: list[Pretrained | Scratch] = []
-    if method.start != "scratch":
-        networks.append(Pretrained(clouds, None if is_crop else height, method.device))
-    if not networks or (method.start == "auto" and len(plots) >= CUTS_FOR_SCRATCH):
-        networks.append(Scratch(clouds, height, method.device, method.seed))
-    return networks
+    if method.start == "scratch":
+        return [Scratch(clouds, height, method.device, method.seed)]
+    bundled = Pretrained(clouds, None if is_crop else height, method.device)
+    if method.start == "auto" and len(plots) >= CUTS_FOR_FINE_TUNING:
+        return [bundled, FineTuned(bundled, method.seed)]
+    return [bundled]

@@ -10,6 +10,7 @@ from ...compute.array_types import Array, Integers, Mask
 from .linear import Groups
 
 TRUST = 12.0  # the blend leaves its prior by about 1 / √TRUST unless the data insist
+CLEAR_GAIN = 0.05  # of the RMSE, by which a candidate must beat the first
 
 
 def assign_folds(groups: Groups, count: int, seed: int) -> Integers:
@@ -66,6 +67,7 @@ def cross_validate(
     def choose(predictions: Array, rows: Mask) -> tuple[list[int], Array]:
         """The members' columns and their weights, from the out-of-fold predictions of `rows`."""
         misses = np.square(predictions[rows, fixed:] - measured[rows, None]).sum(axis=0)
+        misses[:1] *= (1 - CLEAR_GAIN) ** 2
         columns = [*range(fixed), *([fixed + int(np.argmin(misses))] if candidates else [])]
         used, start = blended[columns], prior[columns]
         weights = used.astype(float)
