@@ -14,7 +14,7 @@ import lazrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compute.threads import interruptible
+from ...compute.threads import core_count, interruptible
 from ...messages import PhytomassError
 from .las import laz_backend
 from .literal_paths import plain_input, plain_output
@@ -131,7 +131,10 @@ def _convert(pdal: Any, plain: Path, path: Path, header: laspy.LasHeader) -> Non
                 str(target), storage_mode="little endian", dims="X,Y,Z", sized_types=False
             )
         else:
-            writer = pdal.Writer.copc(str(target), forward="all", extra_dims="all")
+            # PDAL's manual gives ten threads as the default, but it then uses one.
+            writer = pdal.Writer.copc(
+                str(target), forward="all", extra_dims="all", threads=core_count()
+            )
         try:
             interruptible((reader | writer).execute)
         except RuntimeError as error:
