@@ -131,7 +131,7 @@ def _convert(pdal: Any, plain: Path, path: Path, header: laspy.LasHeader) -> Non
                 str(target), storage_mode="little endian", dims="X,Y,Z", sized_types=False
             )
         else:
-            # PDAL's manual gives ten threads as the default, but it then uses one.
+            # Left to itself, PDAL builds the octree on one thread.
             writer = pdal.Writer.copc(
                 str(target), forward="all", extra_dims="all", threads=core_count()
             )
