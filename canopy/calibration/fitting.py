@@ -31,7 +31,6 @@ MEMBERS = (
     "BioNet",
 )
 _PRIOR = np.array([0, 0, 0, 0.15, 0.25, 0.6])
-_FINE_TUNING_STEPS = 100
 # A network, its readings of every plot, and the last layer, which turns those into mass.
 NetworkFit = tuple[Any, Array, Linear]
 _BUILDING = threading.Lock()  # torch's seed is global
@@ -65,17 +64,20 @@ class FineTuned:
     pretrained, for_crops, method = True, False, "fine-tuned"
 
     def __init__(self, start: Pretrained, seed: int) -> None:
-        self.start, self.windows, self.seed = start, start.windows, seed
+        from ...models.bionet.training import Recipe
+
+        self.start, self.windows = start, start.windows
+        self.recipe = Recipe(steps=60, learning_rate=3e-3, seed=seed)  # more steps gained nothing
 
     def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
-        from ...models.bionet.training import Example, Recipe, train
+        from ...models.bionet.training import Example, train
 
         network = deepcopy(self.start.network)
         # Only simulation shows what a canopy hides, so real scans have nothing to teach it.
         network.get_submodule("completion").requires_grad_(False)
         scale = self.start.readings[rows, 0].mean() / (masses[rows].mean() or 1.0)
         examples = [Example(self.windows[row], masses[row] * scale) for row in np.flatnonzero(rows)]
-        train(network, examples, Recipe(steps=_FINE_TUNING_STEPS, seed=self.seed), tick)
+        train(network, examples, self.recipe, tick)
         readings = plot_readings(network, self.windows)[0]
         return network, readings, last_layer(readings[rows], masses[rows], groups[rows])
 
