@@ -170,16 +170,18 @@ def plot_axes(polygons: Polygons) -> Array:
 
 
 def parts_within(outline: shapely.Geometry, boxes: Array) -> Polygons:
-    """The outline's part in each of the boxes (n, 4). One of many vertices is halved first."""
-    if len(boxes) < 4 or shapely.get_num_coordinates(outline) < 200:
+    """The outline's part in each of the boxes (n, 4). One of many vertices is quartered first."""
+    if len(boxes) <= 4 or shapely.get_num_coordinates(outline) < 200:
         return np.asarray(shapely.intersection(shapely.box(*boxes.T), outline))
     parts, order = (
         np.empty(len(boxes), object),
         np.argsort(boxes[:, np.ptp(boxes[:, :2], axis=0).argmax()]),
     )
-    for half in np.array_split(order, 2):
-        around = shapely.box(*boxes[half, :2].min(axis=0), *boxes[half, 2:].max(axis=0))
-        parts[half] = parts_within(shapely.intersection(around, outline).buffer(0), boxes[half])
+    for some in np.array_split(order, 4):
+        around = shapely.box(*boxes[some, :2].min(axis=0), *boxes[some, 2:].max(axis=0))
+        piece = shapely.intersection(around, outline)
+        is_polygonal = piece.geom_type.endswith("Polygon")  # a touch leaves a line or a point
+        parts[some] = parts_within(piece if is_polygonal else piece.buffer(0), boxes[some])
     return parts
 
 
