@@ -569,9 +569,9 @@ def trainbiomass(
             scan predicts better than the means of their levels do.
         predictor: Predictor. auto blends all the models, bionet uses BioNet alone, and
             classical blends all but BioNet. Choices: auto, bionet, classical. Default: auto.
-        start: BioNet starts from. With bundled, only the last layer of the bundled network is
-            fitted. With auto and 100 cuts or more, the network is also fine-tuned, and that is
-            kept if it is clearly better. Choices: auto, bundled, scratch. Default: auto.
+        start: BioNet starts from. With auto or bundled, the last layer of a bundled network is
+            fitted. With scratch, a new network is trained, which takes minutes. Choices: auto,
+            bundled, scratch. Default: auto.
         folds: Folds. How many parts the plots are divided into for the cross-validation.
             Default: 5.
         seed: Seed. The same seed gives the same result. Default: 0.

@@ -105,8 +105,8 @@ class TrainBiomass(MeasuresPlots):
     start: str = declare(
         Kind.CHOICE,
         "BioNet starts from",
-        "With bundled, only the last layer of the bundled network is fitted. With auto and 100 cuts "
-        "or more, the network is also fine-tuned, and that is kept if it is clearly better.",
+        "With auto or bundled, the last layer of a bundled network is fitted. With scratch, a new "
+        "network is trained, which takes minutes.",
         choices=("auto", "bundled", "scratch"),
         default="auto",
         advanced=True,

@@ -13,7 +13,7 @@ import phytomass
 from phytomass.canopy.calibration.training import Method, calibrate, training_measurer
 from phytomass.canopy.traits import Settings
 
-STARTS: Final = ("bundled", "auto", "scratch")
+STARTS: Final = ("bundled", "scratch")
 STRETCH = [1, 1, 3.5]  # so tall that the forest network reads them, though it has seen no crop
 
 
@@ -43,7 +43,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1, help="the method was developed on 0")
     seed = parser.parse_args().seed
     logging.disable(logging.WARNING)
-    print(f"| Nested RMSE of BioNet, and of the blend | {' | '.join(STARTS)} |\n|---|---|---|---|")
+    print(f"| Nested RMSE of BioNet, and of the blend | {' | '.join(STARTS)} |\n|---|---|---|")
     for label, scores in [*simulated(seed), ("Casselton's yield, 19 July", casselton())]:
         cells = (f"{s['BioNet']['rmse']:.3g}, {s['Saved predictor']['rmse']:.3g}" for s in scores)
         print(f"| {label} | {' | '.join(cells)} |", flush=True)

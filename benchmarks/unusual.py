@@ -80,6 +80,8 @@ def outlines() -> Rows:
 
 
 def copc() -> Rows:
+    tree = SHARED / "data/trees/labelled/sparse_maple.laz"
+    run("leafwood", "o.laz", input=tree)  # compiles the kernels
     for copies in (1, 4):
         source = SHARED / "data/trees/stands/lodgepole_pine.laz"
         stand = repeated(source, FOLDER / f"stand_{copies}.laz", lattice(1, copies, (17.3, 11.2)))

@@ -85,30 +85,15 @@ def test_bionet_learns_mass_from_scratch():
     np.testing.assert_allclose(predicted, heights[1:-1:2], atol=0.08)
 
 
-def test_a_fine_tuned_network_is_saved_and_predicts_new_plots(monkeypatch):
-    monkeypatch.setattr("phytomass.canopy.calibration.validation.CLEAR_GAIN", -100)  # so it wins
+def test_a_hundred_cuts_keep_the_bundled_network():
     heights = np.random.default_rng(0).uniform(0.3, 1.2, 120)
     plots = [field(2000, (1, 1), height, seed) - UTM for seed, height in enumerate(heights)]
-    groups = np.arange(100) % 3  # fewer folds, to be quick
-    model = arrays.calibrate(plots[:100], 1000 * heights[:100], groups=groups, predictor="bionet")
+    model = arrays.calibrate(plots[:100], 1000 * heights[:100], predictor="bionet")
     bundled = load_model_file(BUNDLED / "biomass.safetensors", "biomass").arrays
-    changed = {
-        n.split(".")[0] for n, weights in model.arrays.items() if (weights != bundled[n]).any()
-    }
-    assert {"block", "projection"} <= changed and "completion" not in changed
+    np.testing.assert_equal(dict(model.arrays), dict(bundled))
     predicted = arrays.predict(model, plots[100:])
     np.testing.assert_allclose(predicted["agb"], 1000 * heights[100:], atol=30)
-    assert np.isnan(predicted["agb_rel"]).all()  # only the bundled network has that scale
-
-
-@pytest.mark.parametrize(("error", "winner"), [(1.2, 0), (0.97, 0), (0.9, 1)])
-def test_a_second_candidate_must_be_clearly_better(error, winner):
-    measured, folds = np.full(20, 10.0), np.arange(20) % 5
-    predictions = measured[:, None] + [1.0, error]
-    validation = cross_validate(
-        lambda masks: [predictions] * len(masks), measured, folds, np.ones(2), np.ones(2, bool), 2
-    )
-    assert validation.winner == winner
+    assert np.isfinite(predicted["agb_rel"]).all()
 
 
 def test_closed_form_group_errors_match_refitting():
@@ -144,9 +129,7 @@ def test_no_plots_own_fold_enters_its_validated_prediction():
                 for m in masks
             ]
 
-        return cross_validate(
-            fit_each, measured, folds, np.ones(4), np.ones(4, bool), candidates=2
-        ).blend
+        return cross_validate(fit_each, measured, folds, np.ones(4), np.ones(4, bool)).blend
 
     honest, poisoned = validate(y), validate(np.where(folds == 2, 50 * x[:, 3], y))
     assert (honest[folds == 2] == poisoned[folds == 2]).all()

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
@@ -51,35 +50,11 @@ class Pretrained:
         self.network.to(choose_device(device))
         self.network.architecture = replace(self.network.architecture, side=_side(tree_height or 0))
         self.windows = [windows_of(plot, self.network.architecture) for plot in plots]
-        self.readings = plot_readings(self.network, self.windows)[0]
+        self._readings = plot_readings(self.network, self.windows)[0]
 
     def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
-        head = last_layer(self.readings[rows], masses[rows], groups[rows])
-        return self.network, self.readings, head
-
-
-class FineTuned:
-    """A bundled network that is trained further, for canopies unlike those that it has seen."""
-
-    pretrained, for_crops, method = True, False, "fine-tuned"
-
-    def __init__(self, start: Pretrained, seed: int) -> None:
-        from ...models.bionet.training import Recipe
-
-        self.start, self.windows = start, start.windows
-        self.recipe = Recipe(steps=60, learning_rate=3e-3, seed=seed)  # more steps gained nothing
-
-    def fit(self, masses: Array, groups: Groups, rows: Mask, tick: Progress) -> NetworkFit:
-        from ...models.bionet.training import Example, train
-
-        network = deepcopy(self.start.network)
-        # Only simulation shows what a canopy hides, so real scans have nothing to teach it.
-        network.get_submodule("completion").requires_grad_(False)
-        scale = self.start.readings[rows, 0].mean() / (masses[rows].mean() or 1.0)
-        examples = [Example(self.windows[row], masses[row] * scale) for row in np.flatnonzero(rows)]
-        train(network, examples, self.recipe, tick)
-        readings = plot_readings(network, self.windows)[0]
-        return network, readings, last_layer(readings[rows], masses[rows], groups[rows])
+        head = last_layer(self._readings[rows], masses[rows], groups[rows])
+        return self.network, self._readings, head
 
 
 def _side(canopy_height: float) -> float:
@@ -120,16 +95,13 @@ class Scratch:
         return network, readings, Linear(np.array([scale]), 0.0)
 
 
-Candidate = Pretrained | FineTuned | Scratch
-
-
 @dataclass(frozen=True)
 class Fitted:
     names: list[str]  # those of MEMBERS that the predictors allow
     validation: Validation
     members: list[Member]
     chosen: list[str]  # the predictor that each line took
-    bionet: Candidate | None
+    bionet: Pretrained | Scratch | None
     network: Any
     readings: Array  # of each plot, by that network
 
@@ -147,16 +119,16 @@ def fit_models(
     masses: Array,
     groups: Groups,
     folds: Integers,
-    candidates: list[Candidate],
+    bionet: Pretrained | Scratch | None,
     bionet_alone: bool,
     progress: Progress,
 ) -> Fitted:
-    """`predictors` is (plots, names). Of several BioNet `candidates`, the blend takes the better."""
+    """`predictors` is (plots, names)."""
     index = {name: column for column, name in enumerate(names)}
     families = [f for f in (HEIGHTS, VOXEL_INDICES, PROFILE_INDICES) if f[0] in index]
     used = [*range(len(families)), *range(3, len(MEMBERS))]
     fold_count = int(folds.max()) + 1
-    inner_fits = 0 if bionet_alone and len(candidates) == 1 else comb(fold_count, 2)
+    inner_fits = 0 if bionet_alone else comb(fold_count, 2)
     shares = np.zeros(1 + fold_count + inner_fits)  # how far each fit has come
     stopping, final = threading.Event(), []
 
@@ -175,7 +147,7 @@ def fit_models(
         # Allometry multiplies, and its errors grow with the mass. Square roots suit both.
         on_roots = ridge(known[0], np.sqrt(known[1]), known[2], list(index.values()))
         lines.append(replace(on_roots, power=2))
-        networks = [candidate.fit(masses, groups, rows, tick) for candidate in candidates]
+        networks = [bionet.fit(masses, groups, rows, tick)] if bionet else []
         tick(1.0)
         predictions = [line(predictors) for line in lines] + [head(x) for _, x, head in networks]
         return lines, networks, np.column_stack(predictions)
@@ -187,22 +159,18 @@ def fit_models(
         return (predictions for _, _, predictions in results)
 
     count = len(used) - 1
-    prior = np.r_[_PRIOR[used[:-1]], [_PRIOR[-1]] * len(candidates)]
+    prior = _PRIOR[used if bionet else used[:-1]]
     blended = np.arange(len(prior)) >= (count if bionet_alone else 0)
-    validation = cross_validate(fit_each, masses, folds, prior, blended, candidates=len(candidates))
+    validation = cross_validate(fit_each, masses, folds, prior, blended)
     lines, networks, _ = final[0]
     members = [
         as_member(line, names, share)
         for line, share in zip(lines, validation.weights, strict=False)
     ]
     chosen = [names[int(np.argmax(line.weights != 0))] for line in lines[: len(families)]]
-    bionet = network = None
-    readings = np.empty((len(masses), 0))
-    if candidates:
-        bionet, (network, readings, head) = (
-            candidates[validation.winner],
-            networks[validation.winner],
-        )
+    network, readings = None, np.empty((len(masses), 0))
+    if bionet:
+        [(network, readings, head)] = networks
         log.info("BioNet: %s.", bionet.method)
         members.append(as_member(head, reading_names(len(head.weights)), validation.weights[count]))
     members = [member for member in members if member["share"]]

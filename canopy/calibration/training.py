@@ -16,14 +16,13 @@ from ..cells import bare_share
 from ..measuring import MeasuredPlot, Measurer, are_surfaces, require_plots, value_table
 from ..predictors import predictors_for
 from ..traits import Settings
-from .fitting import MEMBERS, Candidate, FineTuned, Fitted, Pretrained, Scratch, fit_models
+from .fitting import MEMBERS, Fitted, Pretrained, Scratch, fit_models
 from .novelty import fit_likeness
 from .predictor import Predictor, interval_spread
 from .suspects import refuse_false_zeros, slipped_cuts, suspect_cuts
 from .validation import assign_folds, errors, factor_means
 
 FEWEST_CUTS = 10
-CUTS_FOR_FINE_TUNING = 100  # fewer can support only a new last layer
 SAVED, MEAN = "Saved predictor", "No LiDAR: the mean"
 _EFFECTIVE_TERMS = 4
 _RANGED = ("h_p95", "h_canopy", "density")
@@ -117,9 +116,9 @@ def calibrate(
         )
     folds = assign_folds(numbers, method.folds, method.seed)
     with bionet_running(None if method.predictor == "classical" else method.device):
-        table, networks = value_table(plots, names), _networks(plots, method)
+        table, bionet = value_table(plots, names), _bionet(plots, method)
         alone = method.predictor == "bionet"
-        fitted = fit_models(table, names, masses, numbers, folds, networks, alone, progress)
+        fitted = fit_models(table, names, masses, numbers, folds, bionet, alone, progress)
     scores = _scores(
         fitted, masses, folds, {n: np.array(v)[used] for n, v in design.factors.items()}
     )
@@ -210,15 +209,12 @@ def _at_one_scale(plots: list[MeasuredPlot]) -> list[MeasuredPlot]:
     return [plot if plot.is_forest == is_forest else plot.at_scale(is_forest) for plot in plots]
 
 
-def _networks(plots: Sequence[MeasuredPlot], method: Method) -> list[Candidate]:
+def _bionet(plots: Sequence[MeasuredPlot], method: Method) -> Pretrained | Scratch | None:
     if method.predictor == "classical":
-        return []
+        return None
     clouds = [plot.canopy.plot for plot in plots if plot.canopy]
     heights = value_table(plots, ["h_p95"])
     height, is_crop = float(np.median(heights)), heights.max() < TALLEST_CROP
     if method.start == "scratch":
-        return [Scratch(clouds, height, method.device, method.seed)]
-    bundled = Pretrained(clouds, None if is_crop else height, method.device)
-    if method.start == "auto" and len(plots) >= CUTS_FOR_FINE_TUNING:
-        return [bundled, FineTuned(bundled, method.seed)]
-    return [bundled]
+        return Scratch(clouds, height, method.device, method.seed)
+    return Pretrained(clouds, None if is_crop else height, method.device)

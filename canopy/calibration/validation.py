@@ -10,7 +10,6 @@ from ...compute.array_types import Array, Integers, Mask
 from .linear import Groups
 
 TRUST = 12.0  # the blend leaves its prior by about 1 / √TRUST unless the data insist
-CLEAR_GAIN = 0.05  # of the RMSE, by which a candidate must beat the first
 
 
 def assign_folds(groups: Groups, count: int, seed: int) -> Integers:
@@ -41,7 +40,6 @@ class Validation:
     members: Array  # (plots, members): each from a fit that never saw the plot's fold
     blend: Array  # (plots,): the weights too were chosen without that fold
     weights: Array  # for the final model
-    winner: int  # which of the candidates it takes
 
 
 def cross_validate(
@@ -50,47 +48,35 @@ def cross_validate(
     folds: Integers,
     prior: Array,
     blended: Mask,
-    candidates: int = 0,
 ) -> Validation:
     """`fit_each` trains every model on each mask, and gives their predictions for all plots.
 
-    The last `candidates` models compete to be the last member. Leaving out two folds serves the inner
-    loop of both, which halves the fits.
+    Leaving out two folds serves the inner loop of both, which halves the fits.
     """
     names = range(folds.max() + 1)
     left_out: list[tuple[int, ...]] = [(name,) for name in names]
     if blended.sum() > 1:
         left_out += combinations(names, 2)
     fits = dict(zip(left_out, fit_each([~np.isin(folds, each) for each in left_out]), strict=True))
-    fixed = len(prior) - candidates
 
-    def choose(predictions: Array, rows: Mask) -> tuple[list[int], Array]:
-        """The members' columns and their weights, from the out-of-fold predictions of `rows`."""
-        misses = np.square(predictions[rows, fixed:] - measured[rows, None]).sum(axis=0)
-        misses[:1] *= (1 - CLEAR_GAIN) ** 2
-        columns = [*range(fixed), *([fixed + int(np.argmin(misses))] if candidates else [])]
-        used, start = blended[columns], prior[columns]
-        weights = used.astype(float)
-        if used.sum() > 1:
-            weights[used] = blend_weights(
-                predictions[rows][:, columns][:, used],
-                measured[rows],
-                start[used] / start[used].sum(),
-            )
-        return columns, weights
+    def weights_from(predictions: Array, rows: Mask) -> Array:
+        """From the out-of-fold predictions of `rows`."""
+        weights = blended.astype(float)
+        if blended.sum() > 1:
+            start = prior[blended] / prior[blended].sum()
+            weights[blended] = blend_weights(predictions[rows][:, blended], measured[rows], start)
+        return weights
 
-    every = np.array([fits[(fold,)][plot] for plot, fold in enumerate(folds)])
-    members, blend = np.zeros((len(folds), fixed + bool(candidates))), np.zeros(len(folds))
+    members = np.array([fits[(fold,)][plot] for plot, fold in enumerate(folds)])
+    blend = np.zeros(len(folds))
     for outer in names:
-        inner, tested = np.zeros_like(every), folds == outer
+        inner, tested = np.zeros_like(members), folds == outer
         for pair in (each for each in left_out if len(each) == 2 and outer in each):
             other = folds == sum(pair) - outer
             inner[other] = fits[pair][other]
-        columns, weights = choose(inner, ~tested)
-        members[tested] = every[tested][:, columns]
-        blend[tested] = members[tested] @ weights
-    columns, weights = choose(every, np.ones(len(folds), bool))
-    return Validation(members.clip(0), blend.clip(0), weights, columns[-1] - fixed)
+        blend[tested] = members[tested] @ weights_from(inner, ~tested)
+    weights = weights_from(members, np.ones(len(folds), bool))
+    return Validation(members.clip(0), blend.clip(0), weights)
 
 
 def factor_means(levels: Groups, measured: Array, folds: Integers) -> Array:

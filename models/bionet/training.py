@@ -84,7 +84,7 @@ def minimise(
 def completion_loss(
     added: Tensor, missing: Tensor, recipe: Recipe, rng: np.random.Generator
 ) -> Tensor | float:
-    if not (added.shape[1] and added.requires_grad):  # there is no completion, or it is frozen
+    if not added.shape[1]:
         return 0.0
     matched = rng.permutation(len(added))[: recipe.matched_windows]
     return recipe.completion_weight * earth_movers_distance(added[matched], missing[matched])
