@@ -1,5 +1,6 @@
 """Jobs in other people's programs, and on machines that are less than ideal."""
 
+import json
 import os
 import resource
 import signal
@@ -95,6 +96,21 @@ def test_a_cancel_does_not_wait_for_a_library():
     with pytest.raises(KeyboardInterrupt):
         interruptible(released.wait)
     released.set()
+
+
+def test_the_engine_hears_a_cancel_when_qgis_was_started_in_the_background(tmp_path):
+    """A shell's `&` makes a program and its children ignore SIGINT."""
+    values = {"ranges": 10, "rows": 30, "output": str(tmp_path / "samples")}
+    request = json.dumps({"algorithm": "sampledata", "values": values, "protected": []})
+    engine = [sys.executable, ROOT / "__main__.py", "--child"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["sh", "-c", 'trap "" INT; exec "$@"', "sh", *engine], **pipes) as child:
+        print(request, file=child.stdin, flush=True)
+        next(line for line in child.stdout if json.loads(line).get("progress"))
+        child.stdin.close()
+        child.stdout.read()
+    assert child.returncode == 130
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the GPU here works")

@@ -11,6 +11,7 @@ import _thread
 import json
 import logging
 import os
+import signal
 import threading
 import time
 from typing import IO, Any
@@ -41,7 +42,7 @@ class _Pipe(logging.Handler):
 
 def _stop_when_closed(requests: IO[bytes]) -> None:
     requests.read()
-    _thread.interrupt_main()
+    _thread.interrupt_main(signal.SIGTERM)  # SIGINT is ignored if QGIS runs in the background
     time.sleep(GRACE)
     os._exit(CANCELLED)
 
