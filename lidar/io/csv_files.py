@@ -9,6 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
+from ...compute.threads import map_on_threads
+
+_BLOCK_ROWS = 2**15
 # What a spreadsheet would run. Plain labels such as "-N" and "+P" are left as they are.
 _FORMULA = re.compile(r"\s*([=@]|[-+].*[(|!+\-*/=&])", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -19,13 +22,20 @@ def write_csv(fields: pa.Table, path: Path) -> None:
     texts = (each.dictionary.drop_null() for each in columns if pa.types.is_dictionary(each.type))
     has_marks = any(_NEEDS_QUOTES.search("".join(each.to_pylist())) for each in texts)
     options = pyarrow.csv.WriteOptions(
-        include_header=False, quoting_style="needed" if has_marks else "none"
+        include_header=False, batch_size=2**13, quoting_style="needed" if has_marks else "none"
     )
+
+    def lines(block: pa.RecordBatch) -> pa.Buffer:
+        buffer = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(block, buffer, options)
+        return buffer.getvalue()
+
+    blocks = pa.table(columns, fields.column_names).to_batches(_BLOCK_ROWS)
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(map(as_text, fields.column_names))
     with path.open("wb") as stream:
         stream.write(header.getvalue().encode())
-        pyarrow.csv.write_csv(pa.table(columns, fields.column_names), stream, options)
+        stream.writelines(map_on_threads(lines, blocks))
 
 
 def _writable(column: pa.ChunkedArray) -> Any:

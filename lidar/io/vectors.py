@@ -190,13 +190,14 @@ def write_layer(layer: Layer, path: Path, provenance: dict[str, str]) -> None:
     )
     if layer.find("fid") and _is_rising_key(layer.values("fid")):
         key = layer.find("fid") or key
-    kinds = {geometry.geom_type for geometry in layer.geometry if geometry is not None}
-    geometry = list(layer.geometry)
+    geometry = layer.geometry
+    one_of_each = geometry[np.unique(shapely.get_type_id(geometry), return_index=True)[1]]
+    kinds = {shape.geom_type for shape in one_of_each if shape is not None}
     if kinds == {"Polygon", "MultiPolygon"}:
         kinds = {"MultiPolygon"}
-        geometry = [
-            shapely.MultiPolygon([g]) if isinstance(g, shapely.Polygon) else g for g in geometry
-        ]
+        geometry = np.array(
+            [shapely.MultiPolygon([g]) if isinstance(g, shapely.Polygon) else g for g in geometry]
+        )
     kind = "Unknown" if len(kinds) > 1 else next(iter(kinds), "Polygon")
     options = {
         ".gpkg": {"FID": key, "GEOMETRY_NAME": column},
