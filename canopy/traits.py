@@ -147,7 +147,8 @@ def coverage(plot: PlotCloud) -> float:
     """Share of the plot's cells that hold a return. Cells are sized to expect twelve or more."""
     extent = plot.extent
     side = math.sqrt(extent.area / min(max(len(plot.points) / 12, 1), 100))
-    grid = extent.grid(*(min(max(round(each / side), 1), 256) for each in extent[:2]))
+    columns, rows = round(extent.width / side) or 1, round(extent.length / side) or 1
+    grid = extent.grid(min(columns, 256), min(rows, 256))
     scanned = np.isfinite(column_tops(plot.points, *grid))
     if not plot.fills_its_box:
         scanned = scanned[plot.holds_centres(grid)]

@@ -65,6 +65,10 @@ class Buckets:
             yield self._gather(index[first:last].tolist())
 
     def _gather(self, runs: list[list[int]]) -> NDArray[Any]:
+        if len(runs) == 1:  # as for most small plots, where each call to numpy counts
+            [[_, batch, start, length]] = runs
+            if not isinstance(stored := self._batches[batch], int):
+                return stored[start : start + length].copy()
         rows, filled = np.empty(sum(run[3] for run in runs), self._dtype), 0
         for _, batch, start, length in runs:
             stored, target = self._batches[batch], rows[filled : filled + length]

@@ -65,7 +65,7 @@ class Terrain:
     def rows_at(self, xy: NDArray[np.floating], origin: Array = _NO_OFFSET) -> NDArray[np.int32]:
         """The cell under each point, or the nearest for one that was rounded out of its own."""
         rows = self.cells.rows_at(xy, origin)
-        if rows.min(initial=0) < 0:
+        if len(rows) and rows[rows.argmin()] < 0:  # for a small plot, `min` takes far longer
             self._search = self._search or Neighbours(self.cells.centres)
             rows[rows < 0] = self._search.nearest(xy[rows < 0, :2] + origin[:2])[1][:, 0]
         return rows
